@@ -1,0 +1,1 @@
+//! A crash-safe cache with swappable policies.

@@ -1,0 +1,1 @@
+//! A shader recompiler and cache for console emulators.

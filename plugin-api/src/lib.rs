@@ -1,0 +1,1 @@
+//! What a hotshade plugin is written against.
