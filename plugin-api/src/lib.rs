@@ -1,1 +1,7 @@
 //! What a hotshade plugin is written against.
+
+mod options;
+mod plugin;
+
+pub use options::{OptionSpec, Options};
+pub use plugin::Plugin;
