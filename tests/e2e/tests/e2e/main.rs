@@ -1,0 +1,1 @@
+//! The end-to-end tests. They are one program, since each costs a link: add a module here, one for each topic.

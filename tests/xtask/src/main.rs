@@ -1,0 +1,68 @@
+//! `cargo xtask`: the project's chores, for a checkout that has nothing but Rust installed.
+
+mod bench;
+mod cargo;
+mod dist;
+mod packages;
+
+use std::process::{Command, ExitCode};
+
+type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error>>;
+
+const USAGE: &str = "\
+Usage: cargo xtask TASK
+
+  test [ARGS]               Install missing system packages and run every test; ARGS go to `cargo test`
+  dist                      Fill target/dist with an optimised build
+  bench [FILTER] [--json]   Run benchmarks beside their baselines";
+
+fn main() -> ExitCode {
+    let arguments: Vec<String> = std::env::args().skip(1).collect();
+    let arguments: Vec<&str> = arguments.iter().map(String::as_str).collect();
+    let outcome = match arguments.as_slice() {
+        [] | ["help" | "--help" | "-h"] | [_, "--help" | "-h"] => {
+            println!("{USAGE}");
+            Ok(())
+        }
+        ["test", rest @ ..] => test(rest),
+        ["dist"] => dist::build().map(|folder| println!("{}", folder.display())),
+        ["bench", rest @ ..] => bench::run(rest),
+        _ => Err(format!("`{}` is not a task; `cargo xtask help` lists them", arguments.join(" ")).into()),
+    };
+    match outcome {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {error}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn test(arguments: &[&str]) -> Result {
+    packages::ensure(packages::FOR_TESTS)?;
+    run(cargo::command().args(["test", "--workspace", "--no-fail-fast"]).args(arguments))
+}
+
+/// Runs a command on our terminal, and fails if it does.
+fn run(command: &mut Command) -> Result {
+    let status = command.status().map_err(|error| format!("cannot start `{}`: {error}", describe(command)))?;
+    if status.success() { Ok(()) } else { Err(format!("`{}` failed ({status})", describe(command)).into()) }
+}
+
+/// Like [`run`], but returns the command's standard output.
+fn capture(command: &mut Command) -> Result<String> {
+    let output = command
+        .stderr(std::process::Stdio::inherit())
+        .output()
+        .map_err(|error| format!("cannot start `{}`: {error}", describe(command)))?;
+    if !output.status.success() {
+        return Err(format!("`{}` failed ({})", describe(command), output.status).into());
+    }
+    Ok(String::from_utf8(output.stdout)?)
+}
+
+fn describe(command: &Command) -> String {
+    let program = std::path::Path::new(command.get_program()).file_name().unwrap_or_default();
+    let words: Vec<_> = std::iter::once(program).chain(command.get_args()).map(|word| word.to_string_lossy()).collect();
+    words.join(" ")
+}
