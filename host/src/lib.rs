@@ -1,1 +1,4 @@
 //! A shader recompiler and cache for console emulators.
+
+pub mod executor;
+pub mod job;
