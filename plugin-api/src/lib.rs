@@ -2,6 +2,7 @@
 
 mod options;
 mod plugin;
+pub mod policy;
 
 pub use options::{OptionSpec, Options};
 pub use plugin::Plugin;
