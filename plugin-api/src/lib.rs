@@ -1,5 +1,8 @@
 //! What a hotshade plugin is written against.
 
+pub mod compile;
+pub mod ir;
+mod open_enum;
 mod options;
 mod plugin;
 pub mod policy;

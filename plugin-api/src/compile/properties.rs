@@ -1,0 +1,74 @@
+//! Open lists: where a struct would gain a field and break old plugins, a list gains a key.
+
+use abi_stable::{StableAbi, std_types::RVec};
+
+/// Numbers by key. A key that is absent is zero, so equal lists have equal contents.
+#[repr(C)]
+#[derive(Clone, PartialEq, Eq, Hash, StableAbi)]
+pub struct Properties<K> {
+    /// Sorted by key, without zeros.
+    entries: RVec<Entry<K>>,
+}
+
+#[repr(C)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash, StableAbi)]
+struct Entry<K> {
+    key: K,
+    value: u64,
+}
+
+impl<K: Copy + Ord> Properties<K> {
+    /// An empty list.
+    pub fn new() -> Self {
+        Self { entries: RVec::new() }
+    }
+
+    /// The key's value, or zero.
+    pub fn get(&self, key: K) -> u64 {
+        self.entries.iter().find(|entry| entry.key == key).map_or(0, |entry| entry.value)
+    }
+
+    /// Whether the key's value is other than zero.
+    pub fn has(&self, key: K) -> bool {
+        self.get(key) != 0
+    }
+
+    /// Replaces the key's value.
+    pub fn set(&mut self, key: K, value: u64) {
+        self.entries.retain(|entry| entry.key != key);
+        if value != 0 {
+            let position = self.entries.partition_point(|entry| entry.key < key);
+            self.entries.insert(position, Entry { key, value });
+        }
+    }
+
+    /// The list with one value replaced.
+    #[must_use]
+    pub fn with(mut self, key: K, value: u64) -> Self {
+        self.set(key, value);
+        self
+    }
+
+    /// The values other than zero, in the order of their keys.
+    pub fn iter(&self) -> impl ExactSizeIterator<Item = (K, u64)> + '_ {
+        self.entries.iter().map(|entry| (entry.key, entry.value))
+    }
+}
+
+impl<K: Copy + Ord> Default for Properties<K> {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl<K: Copy + Ord> FromIterator<(K, u64)> for Properties<K> {
+    fn from_iter<I: IntoIterator<Item = (K, u64)>>(pairs: I) -> Self {
+        pairs.into_iter().fold(Self::new(), |list, (key, value)| list.with(key, value))
+    }
+}
+
+impl<K: Copy + Ord + std::fmt::Debug> std::fmt::Debug for Properties<K> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_map().entries(self.iter()).finish()
+    }
+}

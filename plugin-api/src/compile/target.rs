@@ -1,0 +1,56 @@
+//! What the host's device can do, as far as it shapes a shader.
+
+use super::Properties;
+use crate::open_enum::open_enum;
+
+/// The device that a shader is compiled for. It is part of the shader's key.
+///
+/// Vulkan 1.2 is taken for granted. Declare a feature only if it is enabled on the device.
+pub type Target = Properties<Feature>;
+
+open_enum! {
+    /// One capability or limit of a [`Target`].
+    Feature(u32) {
+        /// Flush denormals and fuse multiply-adds as the guest does, at a price. Otherwise floats are `native`.
+        EXACT_FLOATS = 0 "exact-floats",
+        /// The subgroup sizes that a compute pipeline can be given, or-ed together, with full subgroups and the
+        /// basic, vote, ballot and shuffle operations. Zero if there is none to rely on.
+        SUBGROUP_SIZES = 1 "subgroup-sizes",
+        /// `maxComputeSharedMemorySize`.
+        SHARED_BYTES = 2 "shared-bytes",
+        /// How many guest buffers a shader may have bound. The rest are reached through the range table.
+        BOUND_BUFFERS = 3 "bound-buffers",
+        /// `minStorageBufferOffsetAlignment`.
+        BUFFER_ALIGNMENT = 4 "buffer-alignment",
+        /// `robustBufferAccess2`, with a `robustStorageBufferAccessSizeAlignment` of 1.
+        ROBUST_BUFFERS = 5 "robustBufferAccess2",
+        /// `bufferDeviceAddress`, which the range table needs.
+        DEVICE_ADDRESSES = 6 "bufferDeviceAddress",
+        /// `shaderInt64`.
+        INT64 = 7 "shaderInt64",
+        /// `shaderFloat64`.
+        FLOAT64 = 8 "shaderFloat64",
+        /// `shaderBufferInt64Atomics`.
+        INT64_ATOMICS = 9 "shaderBufferInt64Atomics",
+        /// `shaderSignedZeroInfNanPreserveFloat32`, and `Float64` too if the target has 64-bit floats.
+        PRESERVED_NANS = 10 "shaderSignedZeroInfNanPreserveFloat32",
+    }
+}
+
+impl Target {
+    /// What desktop GPUs have in common: the target to use where there is no device to ask.
+    pub fn desktop() -> Self {
+        Self::from_iter([
+            (Feature::SUBGROUP_SIZES, 32),
+            (Feature::SHARED_BYTES, 32 << 10),
+            (Feature::BOUND_BUFFERS, 28),
+            (Feature::BUFFER_ALIGNMENT, 16),
+            (Feature::ROBUST_BUFFERS, 1),
+            (Feature::DEVICE_ADDRESSES, 1),
+            (Feature::INT64, 1),
+            (Feature::FLOAT64, 1),
+            (Feature::INT64_ATOMICS, 1),
+            (Feature::PRESERVED_NANS, 1),
+        ])
+    }
+}
