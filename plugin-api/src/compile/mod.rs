@@ -10,6 +10,7 @@
 //! aside, and the shader is compiled again without it.
 
 mod descriptor;
+mod format;
 mod module;
 mod properties;
 mod refusal;
@@ -17,6 +18,7 @@ mod request;
 mod target;
 
 pub use descriptor::{BufferDescriptor, BufferShape, RangeCheck};
+pub use format::{BufferFormat, NumberKind};
 pub use module::{Binding, BindingRole, Mapping, Module, ModuleProperty, Specialisation, range_table};
 pub use properties::Properties;
 pub use refusal::{Refusal, RefusalKind};
