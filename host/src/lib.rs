@@ -2,3 +2,4 @@
 
 pub mod executor;
 pub mod job;
+pub mod plugins;

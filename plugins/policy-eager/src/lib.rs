@@ -8,6 +8,8 @@ use hotshade_plugin_api::{Options, Plugin};
 /// The `eager` policy.
 pub struct Eager;
 
+hotshade_plugin_api::builtin!(policy: Eager);
+
 impl Plugin for Eager {
     const NAME: &'static str = "eager";
     const VERSION: &'static str = env!("CARGO_PKG_VERSION");

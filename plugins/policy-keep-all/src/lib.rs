@@ -8,6 +8,8 @@ use hotshade_plugin_api::{Options, Plugin};
 /// The `keep-all` policy.
 pub struct KeepAll;
 
+hotshade_plugin_api::builtin!(policy: KeepAll);
+
 impl Plugin for KeepAll {
     const NAME: &'static str = "keep-all";
     const VERSION: &'static str = env!("CARGO_PKG_VERSION");

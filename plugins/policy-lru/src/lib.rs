@@ -14,6 +14,8 @@ pub struct Lru {
     sizes: Vec<u32>,
 }
 
+hotshade_plugin_api::builtin!(policy: Lru);
+
 impl Plugin for Lru {
     const NAME: &'static str = "lru";
     const VERSION: &'static str = env!("CARGO_PKG_VERSION");

@@ -14,6 +14,8 @@ pub struct SpirvEviction {
     unmapped: Vec<String>,
 }
 
+hotshade_plugin_api::builtin!(policy: SpirvEviction);
+
 impl Plugin for SpirvEviction {
     const NAME: &'static str = "spirv-eviction";
     const VERSION: &'static str = env!("CARGO_PKG_VERSION");

@@ -1,0 +1,42 @@
+//! The plugins that are linked in, so that an empty plugin directory works, and those that are active by default.
+
+use std::sync::LazyLock;
+
+use hotshade_plugin_api::abi::PluginModule;
+use hotshade_plugin_api::builtin::{Builtin, SOURCE_HASH};
+use hotshade_plugin_api::policy::Slot;
+
+use super::Identity;
+use super::library::Code;
+
+const BUILTINS: &[Builtin] = &[
+    hotshade_policy_eager::BUILTIN,
+    hotshade_policy_keep_all::BUILTIN,
+    hotshade_policy_lru::BUILTIN,
+    hotshade_policy_spirv_eviction::BUILTIN,
+];
+
+pub const DEFAULT_FRONTEND: Option<&str> = None;
+pub const DEFAULT_PASSES: &[&str] = &[];
+pub const DEFAULT_BACKEND: Option<&str> = None;
+
+pub fn default_policy(slot: Slot) -> Option<&'static str> {
+    match slot {
+        Slot::PREPARE => Some("eager"),
+        Slot::RESIDENCY => Some("lru"),
+        _ => None,
+    }
+}
+
+/// Each has passed the same checks of its tables as a module.
+pub fn builtins() -> impl Iterator<Item = &'static Code> {
+    static CODES: LazyLock<Vec<Code>> = LazyLock::new(|| BUILTINS.iter().filter_map(check).collect());
+    CODES.iter()
+}
+
+fn check(builtin: &Builtin) -> Option<Code> {
+    let module =
+        PluginModule::from_root((builtin.root)()).inspect_err(|cause| log::error!("a built-in is unusable: {cause}"));
+    let hash = blake3::hash([builtin.source_hash, SOURCE_HASH].map(u128::to_le_bytes).as_flattened());
+    Some(Code::new(module.ok()?, Identity(hash.into()), None))
+}

@@ -1,0 +1,115 @@
+//! The Unix side of loading plugins.
+
+use std::ffi::{CStr, OsStr, c_int, c_void};
+use std::fs::{DirBuilder, File, Metadata};
+use std::io::{self, Write};
+use std::mem::MaybeUninit;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
+
+use libloading::os::unix::{Library, RTLD_LOCAL, RTLD_NOW};
+
+/// Binds every symbol at once, so that a missing one is a refusal and not a later crash.
+///
+/// # Safety
+/// Runs the library's initialisers.
+pub unsafe fn open_library(path: &Path) -> Result<libloading::Library, libloading::Error> {
+    // SAFETY: passed on to the caller.
+    unsafe { Library::open(Some(path), RTLD_NOW | RTLD_LOCAL) }.map(Into::into)
+}
+
+/// Makes a directory that [`check_private`] accepts, whatever the umask.
+pub fn create_directory(path: &Path) -> io::Result<()> {
+    DirBuilder::new().recursive(true).mode(0o755).create(path)
+}
+
+/// Writes a file that [`check_private`] accepts, whatever the umask.
+pub fn write_private(path: &Path, content: &[u8]) -> io::Result<()> {
+    File::options().write(true).create(true).truncate(true).mode(0o644).open(path)?.write_all(content)
+}
+
+/// Fails if another user could put code there.
+pub fn check_private(metadata: &Metadata) -> Result<(), String> {
+    // SAFETY: `geteuid` has no preconditions.
+    let user = unsafe { libc::geteuid() };
+    // A umask of 002 is common, so a build's output is often writable by its owner's own group.
+    let others = if metadata.is_dir() { 0o022 } else { 0o002 };
+    if metadata.mode() & others != 0 {
+        return Err("other users can write to it, and a plugin runs with your rights; run chmod go-w on it".into());
+    }
+    if metadata.is_dir() && metadata.uid() != user && metadata.uid() != 0 {
+        return Err("it belongs to another user, and a plugin runs with your rights; use a directory of yours".into());
+    }
+    Ok(())
+}
+
+/// Tells a file from another that took its name, and from itself before any change.
+pub fn file_version(metadata: &Metadata) -> [u64; 3] {
+    [metadata.ino(), metadata.ctime() as u64, metadata.ctime_nsec() as u64]
+}
+
+/// Whether `count` more keys can be made. There is no call that counts them.
+pub fn has_thread_local_keys(count: usize) -> bool {
+    let create = || {
+        let mut key = 0;
+        // SAFETY: `key` is valid for the write.
+        (unsafe { libc::pthread_key_create(&raw mut key, None) } == 0).then_some(key)
+    };
+    let keys: Vec<_> = std::iter::from_fn(create).take(count).collect();
+    for &key in &keys {
+        // SAFETY: the key was made above, and nothing has used it.
+        unsafe { libc::pthread_key_delete(key) };
+    }
+    keys.len() == count
+}
+
+/// Drops the resident pages of the read-only segments of the library that holds `address`.
+pub fn release_code_pages(address: usize) {
+    unsafe extern "C" fn visit(library: *mut libc::dl_phdr_info, _size: usize, address: *mut c_void) -> c_int {
+        // SAFETY: the system passes a valid description, with `dlpi_phnum` program headers.
+        let (base, headers) = unsafe {
+            let library = &*library;
+            (library.dlpi_addr as usize, std::slice::from_raw_parts(library.dlpi_phdr, library.dlpi_phnum.into()))
+        };
+        let segments = headers.iter().filter(|header| header.p_type == libc::PT_LOAD).map(|header| {
+            let start = base + header.p_vaddr as usize;
+            (start..start + header.p_memsz as usize, header.p_flags & libc::PF_W != 0)
+        });
+        if !segments.clone().any(|(range, _)| range.contains(&address.addr())) {
+            return 0;
+        }
+        // SAFETY: `sysconf` has no preconditions.
+        let page = unsafe { libc::sysconf(libc::_SC_PAGESIZE) } as usize;
+        for (range, _) in segments.filter(|(_, writable)| !writable) {
+            let (start, end) = (range.start.next_multiple_of(page), range.end / page * page);
+            // SAFETY: these whole pages map our private copy of the file and were never written, so the system reads
+            // the same bytes in again when they are next touched.
+            unsafe { libc::madvise(start as *mut c_void, end.saturating_sub(start), libc::MADV_DONTNEED) };
+        }
+        1
+    }
+    // SAFETY: `visit` has the signature that the system calls, and only compares the address.
+    unsafe { libc::dl_iterate_phdr(Some(visit), address as *mut c_void) };
+}
+
+/// Nothing is left over here, because a copy can be deleted as soon as it is loaded.
+pub fn remove_unused_copies(_prefix: &str) {}
+
+/// The file that holds this code: our shared library, or the program that we are linked into.
+pub fn own_file() -> Option<PathBuf> {
+    let mut info = MaybeUninit::<libc::Dl_info>::uninit();
+    // SAFETY: on success `dladdr` fills `info`, whose name is null or a string that lives as long as this code.
+    let name = unsafe {
+        let found = libc::dladdr(own_file as *const c_void, info.as_mut_ptr()) != 0;
+        CStr::from_ptr(found.then(|| info.assume_init().dli_fname).filter(|name| !name.is_null())?)
+    };
+    // A relative name would be looked up in whatever the current directory has become.
+    Some(PathBuf::from(OsStr::from_bytes(name.to_bytes()))).filter(|path| path.is_absolute())
+}
+
+/// Keeps a helper that is expected to crash from leaving a core file.
+pub fn crash_quietly() {
+    // SAFETY: the limit is a valid struct that outlives the call.
+    unsafe { libc::setrlimit(libc::RLIMIT_CORE, &libc::rlimit { rlim_cur: 0, rlim_max: 0 }) };
+}
