@@ -3,8 +3,11 @@
 //! Each command is one file with an `Args` struct and a `run(args, &output)` function. It prints through [`Output`]
 //! and fails by returning an error, which becomes the last line of standard error.
 
+mod activate;
 mod doctor;
 mod output;
+mod plugin;
+mod status;
 
 use std::io::Write;
 use std::process::ExitCode;
@@ -26,6 +29,12 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Show the plugins of a running host
+    Status(status::Args),
+    /// Make a plugin active in a running host
+    Use(activate::Args),
+    /// Start a plugin of your own, or check one
+    Plugin(plugin::Args),
     /// Show what this machine supports
     Doctor(doctor::Args),
 }
@@ -33,6 +42,9 @@ enum Command {
 fn run(cli: Cli) -> anyhow::Result<()> {
     let output = Output::new(cli.json);
     match cli.command {
+        Command::Status(args) => status::run(args, &output),
+        Command::Use(args) => activate::run(args, &output),
+        Command::Plugin(args) => plugin::run(args, &output),
         Command::Doctor(args) => doctor::run(args, &output),
     }
 }

@@ -50,7 +50,7 @@ impl Control {
 
     /// Changes `hotshade.toml`, keeping its comments, and returns the [settled status](Self::settled_status).
     pub fn edit(&self, change: impl FnOnce(&mut DocumentMut)) -> Result<Status, Error> {
-        let change = |document: &mut DocumentMut| {
+        let change = |document: &mut DocumentMut, _: &Config| {
             change(document);
             Ok(())
         };
@@ -58,20 +58,20 @@ impl Control {
     }
 
     /// Like [`edit`](Self::edit), but the file is left as it was if `change` fails, or `accept` rejects the outcome.
-    pub fn try_edit<E: From<Error>>(
+    pub(super) fn try_edit(
         &self,
-        change: impl FnOnce(&mut DocumentMut) -> Result<(), E>,
-        accept: impl FnOnce(&Status) -> Result<(), E>,
-    ) -> Result<Status, E> {
+        change: impl FnOnce(&mut DocumentMut, &Config) -> Result<(), Error>,
+        accept: impl FnOnce(&Status) -> Result<(), Error>,
+    ) -> Result<Status, Error> {
         let path = self.dir.join(config::FILE_NAME);
         // Two commands must not each write what they read before the other wrote.
         let lock = status_file::open_lock(&self.dir.join(EDIT_LOCK_NAME)).and_then(|lock| lock.lock().map(|()| lock));
         let _lock = lock.map_err(|error| Error::new(&self.dir, error))?;
 
         let before = config::read(&self.dir)?;
-        Config::parse(&self.dir, &before)?;
+        let config = Config::parse(&self.dir, &before)?;
         let mut document = before.parse().map_err(|error: toml_edit::TomlError| Error::new(&path, error.message()))?;
-        change(&mut document)?;
+        change(&mut document, &config)?;
         let mut after = document.to_string();
         if before.contains("\r\n") {
             after = after.replace("\r\n", "\n").replace('\n', "\r\n");
@@ -82,12 +82,16 @@ impl Control {
         let target = path.canonicalize().unwrap_or_else(|_| path.clone());
         let write = |text: &str| replace_file(&target, text.as_bytes()).map_err(|error| Error::new(&path, error));
         write(&after)?;
-        let outcome = self.settled_status().map_err(E::from).and_then(|status| accept(&status).map(|()| status));
+        let outcome = self.settled_status().and_then(|status| accept(&status).map(|()| status));
         if outcome.is_err() {
             write(&before)?;
             self.wait_for_host(GRACE).ok();
         }
         outcome
+    }
+
+    pub(super) fn error(&self, cause: String) -> Error {
+        Error::new(&self.dir, cause)
     }
 
     /// `None` if no host is running. Past [`GRACE`], a host that has not caught up is an error.

@@ -8,6 +8,7 @@
 //! Readers take the current [`PluginSet`] without a lock. The command line never talks to a host: through
 //! [`Control`] it edits `hotshade.toml` and reads the status file.
 
+mod activation;
 mod builtin;
 mod catalog;
 mod config;
@@ -38,6 +39,7 @@ use std::time::Duration;
 use hotshade_plugin_api::abi::Kind;
 use parking_lot::Mutex;
 
+pub use activation::Activation;
 pub use control::Control;
 #[doc(hidden)]
 pub use probe::serve as serve_probe;

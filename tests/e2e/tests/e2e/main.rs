@@ -1,1 +1,4 @@
 //! The end-to-end tests. They are one program, since each costs a link: add a module here, one for each topic.
+
+#[cfg(target_os = "linux")]
+mod plugins;

@@ -1,0 +1,32 @@
+//! `hotshade plugin`: the tools of a plugin's author.
+
+mod new;
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use clap::Subcommand;
+
+use crate::Output;
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Write a crate that builds into a working plugin
+    New(new::Args),
+    /// The helper process in which a host tries each module first
+    #[command(hide = true)]
+    Probe { file: PathBuf },
+}
+
+pub fn run(args: Args, output: &Output) -> Result<()> {
+    match args.command {
+        Command::New(args) => new::run(args, output),
+        Command::Probe { file } => Ok(hotshade::plugins::serve_probe(&file, std::io::stdout())?),
+    }
+}

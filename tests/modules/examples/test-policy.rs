@@ -1,0 +1,35 @@
+//! A policy that advises nothing, unless a test has given it a behaviour.
+
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use hotshade_plugin_api::export;
+use hotshade_plugin_api::policy::{Advice, Event, EventKind, Interest, Policy, Slot, View};
+use test_modules::{NAME, behaviour, misbehave};
+
+export!(policy: Subject, name: NAME);
+
+#[derive(Default)]
+struct Subject;
+
+impl Policy for Subject {
+    fn serves(&self, slot: Slot) -> bool {
+        slot == Slot::RESIDENCY
+    }
+
+    fn start(&mut self, _: Slot, saved: &[u8]) -> Interest {
+        if behaviour() == "trusts-state" {
+            assert!(saved.is_empty(), "as asked");
+        }
+        Interest::NONE.at_once(&[EventKind::FRAME])
+    }
+
+    fn advise(&mut self, _: &[Event], _: &View<'_>, advice: &mut Advice) {
+        static CALLS: AtomicU64 = AtomicU64::new(0);
+        misbehave("run");
+        match behaviour() {
+            "invalid" => advice.evict(u32::MAX - 7),
+            "fickle" => advice.wake_at(u64::MAX - CALLS.fetch_add(1, Ordering::Relaxed)),
+            _ => {}
+        }
+    }
+}
