@@ -35,11 +35,11 @@ impl BufferDescriptor {
     /// The format is left out unless the shader converts by it, so that fewer modules are made.
     pub fn shape(self, formatted: bool) -> BufferShape {
         let format_bits = if formatted { 0x7_FFFF } else { 0 };
-        BufferShape {
-            word1: self.0[1] & 0xBFFF_0000,
-            word3: self.0[3] & (0x30E0_0000 | format_bits),
-            alignment: [16, 4].into_iter().find(|bytes| self.0[0].is_multiple_of(*bytes)).unwrap_or(1),
-        }
+        let (word1, word3) = (self.0[1] & 0xBFFF_0000, self.0[3] & (0x30E0_0000 | format_bits));
+        let shape = BufferShape { word1, word3, alignment: 1 };
+        let size = if shape.range_check() == RangeCheck::Raw { self.records() } else { 0 };
+        let fits = |bytes: &u32| self.records() != 0 && (self.0[0] | size).is_multiple_of(*bytes);
+        BufferShape { alignment: [16, 4].into_iter().find(fits).unwrap_or(1), ..shape }
     }
 
     /// How many bytes from the base an access can reach, or `None` if the range check sets no limit.
@@ -66,7 +66,7 @@ pub struct BufferShape {
     pub word1: u32,
     /// The descriptor's fourth word, likewise.
     pub word3: u32,
-    /// What the base is a multiple of: 16, 4 or 1.
+    /// What the base, and the size of a raw buffer, are multiples of: 16, 4 or 1. An empty buffer has 1.
     pub alignment: u32,
 }
 

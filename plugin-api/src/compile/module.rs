@@ -11,7 +11,7 @@ open_enum! {
     /// What a descriptor binding holds. So far each is a storage buffer, or an array of them.
     BindingRole(u32) {
         /// The plan's buffers, by index. Each is bound from its base, rounded down to the target's
-        /// [`BUFFER_ALIGNMENT`](super::Feature::BUFFER_ALIGNMENT), to exactly its end.
+        /// [`BUFFER_ALIGNMENT`](super::Feature::BUFFER_ALIGNMENT), to its end, rounded up to a word.
         BUFFERS = 0 "buffers",
         /// All the draw words, needed when a module reads one that lies past the push range.
         DRAW_WORDS = 1 "draw-words",
@@ -32,7 +32,8 @@ pub mod range_table {
     pub const COUNT: usize = 4;
     /// A `u64`: the guest address of one dropped access.
     pub const FAULT_ADDRESS: usize = 8;
-    /// Where the ranges start. They are disjoint and sorted by guest address.
+    /// Where the ranges start. They are disjoint and sorted by guest address. An access is served by the range
+    /// that holds its first byte, so join ranges that touch.
     pub const RANGES: usize = 16;
     /// A range is three `u64`s: the first guest address, the one past the end, and the first's device address.
     /// The two first addresses agree in their low four bits, and the device memory is padded to whole words.

@@ -22,7 +22,7 @@ open_enum! {
         BOUND_BUFFERS = 3 "bound-buffers",
         /// `minStorageBufferOffsetAlignment`.
         BUFFER_ALIGNMENT = 4 "buffer-alignment",
-        /// `robustBufferAccess2`, with a `robustStorageBufferAccessSizeAlignment` of 1.
+        /// `robustBufferAccess2`, with a `robustStorageBufferAccessSizeAlignment` of at most 4.
         ROBUST_BUFFERS = 5 "robustBufferAccess2",
         /// `bufferDeviceAddress`, which the range table needs.
         DEVICE_ADDRESSES = 6 "bufferDeviceAddress",
@@ -34,6 +34,8 @@ open_enum! {
         INT64_ATOMICS = 9 "shaderBufferInt64Atomics",
         /// `shaderSignedZeroInfNanPreserveFloat32`, and `Float64` too if the target has 64-bit floats.
         PRESERVED_NANS = 10 "shaderSignedZeroInfNanPreserveFloat32",
+        /// The device's `Fma` rounds once. Vulkan does not say, so exact floats otherwise spell it out.
+        FUSED_FMA = 11 "fused-fma",
     }
 }
 
