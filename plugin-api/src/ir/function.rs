@@ -17,7 +17,7 @@ use crate::open_enum::open_enum;
 pub struct Value(pub u32);
 
 impl Value {
-    const NONE: Self = Self(u32::MAX);
+    pub(super) const NONE: Self = Self(u32::MAX);
 
     /// Its position in a side table.
     #[inline]
@@ -39,7 +39,7 @@ pub struct Block(pub u32);
 impl Block {
     /// Where a wave starts. No branch leads back to it.
     pub const ENTRY: Self = Self(0);
-    const NONE: Self = Self(u32::MAX);
+    pub(super) const NONE: Self = Self(u32::MAX);
 
     /// Its position in a side table.
     #[inline]
@@ -360,7 +360,7 @@ impl Function {
     }
 
     #[inline]
-    fn inst_mut(&mut self, value: Value) -> &mut Inst {
+    pub(super) fn inst_mut(&mut self, value: Value) -> &mut Inst {
         &mut self.insts.as_mut_slice()[value.index()]
     }
 }

@@ -6,7 +6,8 @@ use crate::open_enum::open_enum;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct FloatMode {
     /// Denormal operands and results count as zero, and keep their sign. In a conversion to or from 16 bits this
-    /// concerns the 32-bit side alone; in one between 32 and 64 bits, likewise.
+    /// concerns the 32-bit side alone; in one between 32 and 64 bits, likewise. A result is judged once it
+    /// has been rounded to full precision, as if the exponent had no limit.
     pub flush: bool,
     /// A minimum or maximum of a signalling NaN is that NaN, quieted, and not the other operand.
     pub ieee: bool,
@@ -168,9 +169,9 @@ open_enum! {
         CLAMPED_SUB = 16 "clamped-sub",
         /// The float sum.
         FADD = 17 "fadd",
-        /// The float minimum, as [`Op::FMIN`](super::Op::FMIN).
+        /// The float minimum, as [`Op::FMIN`](super::Op::FMIN) with [`FloatMode::ieee`] and denormals kept.
         FMIN = 18 "fmin",
-        /// The float maximum, as [`Op::FMAX`](super::Op::FMAX).
+        /// The float maximum, likewise.
         FMAX = 19 "fmax",
         /// `data` if `old` and `other` are equal as floats.
         FCOMPARE_SWAP = 20 "fcompare-swap",

@@ -8,15 +8,32 @@
 //! - **It is plain data in flat arrays**, so it crosses the plugin ABI as it is.
 //!
 //! [`Op`] lists the operations, [`Builder`] writes them, and [`Function`] holds and edits them.
+//! [`verify`] checks a function, and `Display` prints it. The `tools` feature adds `FromStr`, which reads that text
+//! back, an `interpreter`, and `testing` for passes.
 
 pub mod analysis;
 mod builder;
+mod edit;
+mod evaluate;
+mod float;
 mod function;
 mod immediate;
+#[cfg(any(test, feature = "tools"))]
+pub mod interpreter;
 mod op;
+#[cfg(any(test, feature = "tools"))]
+mod parse;
+mod print;
 mod table;
+#[cfg(any(test, feature = "tools"))]
+pub mod testing;
+mod verify;
 
 pub use builder::Builder;
+pub use evaluate::evaluate;
 pub use function::{Block, Function, Inst, Property, Stage, Value};
 pub use immediate::{Access, Atomic, FloatMode, Formatted, Predicate, Scope};
 pub use op::{Effect, Immediate, Lanes, Op, OpInfo, Slot, Type};
+#[cfg(any(test, feature = "tools"))]
+pub use parse::ParseError;
+pub use verify::{VerifyError, verify};

@@ -218,7 +218,7 @@ ops! {
     FABS = 81 fabs(a: Float) -> Float, None, Pure, Each;
     /// The sum.
     FADD = 82 fadd(a: Float, b: Float) -> Float, Float, Pure, Each;
-    /// The difference.
+    /// The sum of `a` and `fneg(b)`, so a NaN in `b` changes its sign.
     FSUB = 83 fsub(a: Float, b: Float) -> Float, Float, Pure, Each;
     /// The product.
     FMUL = 84 fmul(a: Float, b: Float) -> Float, Float, Pure, Each;
@@ -244,7 +244,8 @@ ops! {
     ROUND_EVEN = 94 round_even(a: Float) -> Float, Float, Pure, Each;
     /// `a - floor(a)`, but always below 1.
     FRACT = 95 fract(a: Float) -> Float, Float, Pure, Each;
-    /// `1 / a`. This and the six ops after it are as precise as the host's.
+    /// `1 / a`. This and the six ops after it are as precise as the host's. In 32 bits, this and the next four flush
+    /// denormals whatever the mode.
     RCP = 96 rcp(a: Float) -> Float, Float, Pure, Each;
     /// `1 / sqrt(a)`.
     RSQ = 97 rsq(a: Float) -> Float, Float, Pure, Each;

@@ -1,0 +1,83 @@
+//! Edits that reach past one instruction: replacing a value for all its users, and dropping dead control flow.
+//!
+//! There are no lists of users. A replaced value leaves a note of its successor, and the pass, which visits every
+//! instruction anyway, brings operands up to date as it goes.
+
+use super::analysis::Flow;
+use super::{Block, Function, Inst, Op, Value};
+
+/// Editing across instructions.
+impl Function {
+    /// Every instruction that is in a block, with its value, in the order of creation. This is the quickest walk.
+    #[inline]
+    pub fn placed(&self) -> impl DoubleEndedIterator<Item = (Value, &Inst)> {
+        let all = self.insts.as_slice().iter().enumerate();
+        all.filter(|(_, inst)| inst.block != Block::NONE).map(|(index, inst)| (Value(index as u32), inst))
+    }
+
+    /// Takes an instruction out of its block, and names an equal value that dominates it to stand in its place.
+    ///
+    /// Before the pass ends, each user must go through [`update_operands`](Self::update_operands).
+    #[inline]
+    pub fn replace_with_value(&mut self, value: Value, other: Value) {
+        self.remove(value);
+        self.replace(value, Op::COPY, &[other], 0);
+    }
+
+    /// Points an instruction's operands past copies and [replaced values](Self::replace_with_value).
+    #[inline]
+    pub fn update_operands(&mut self, value: Value) {
+        for position in self[value].operand_range() {
+            let operand = self.operands.as_slice()[position];
+            if self[operand].op == Op::COPY {
+                self.operands.as_mut_slice()[position] = self.source_of(operand);
+            }
+        }
+    }
+
+    /// Updates the operands of every phi. A pass that has updated the rest in [`Flow::order`] ends with this.
+    pub fn update_phis(&mut self) {
+        for block in (0..self.block_count() as u32).map(Block) {
+            let mut next = self.first(block);
+            while let Some(phi) = next.filter(|value| self[*value].op == Op::PHI) {
+                self.update_operands(phi);
+                next = self.next(phi);
+            }
+        }
+    }
+
+    /// The end of a chain of copies. The chain is shortened, so that many users cost no more than one.
+    fn source_of(&mut self, copy: Value) -> Value {
+        let mut source = copy;
+        while self[source].op == Op::COPY {
+            source = self.operands(source)[0];
+        }
+        let mut link = copy;
+        while link != source {
+            link = std::mem::replace(&mut self.operands_mut(link)[0], source);
+        }
+        source
+    }
+
+    /// After branches have changed, empties the blocks that cannot be reached and drops the phi inputs of lost edges.
+    pub fn remove_unreachable(&mut self) {
+        let flow = Flow::new(self);
+        let mut inputs = Vec::new();
+        for block in (0..self.block_count() as u32).map(Block) {
+            let mut next = self.first(block);
+            while let Some(value) = next {
+                next = self.next(value);
+                if flow.position(block).is_none() {
+                    self.remove(value);
+                } else if self[value].op != Op::PHI {
+                    break;
+                } else if self.operands(value).len() != flow.predecessors(block).len() {
+                    inputs.extend(self.phi_inputs(value).filter(|(source, _)| {
+                        flow.position(*source).is_some() && self.successors(*source).any(|target| target == block)
+                    }));
+                    self.set_phi_inputs(value, inputs.drain(..));
+                }
+            }
+        }
+    }
+}
