@@ -56,3 +56,21 @@ pub fn package_name(name: &str) -> String {
     let taken = name.starts_with(|c: char| c.is_ascii_digit()) || name.replace('_', "-") == "hotshade-plugin-api";
     if taken { format!("plugin-{name}") } else { name.to_owned() }
 }
+
+#[cfg(test)]
+mod tests {
+    /// The keys of a section, less those that only hotshade itself uses.
+    fn keys<'a>(manifest: &'a str, section: &str) -> Vec<&'a str> {
+        let lines = manifest.lines().skip_while(|line| *line != section).skip(1).take_while(|line| !line.is_empty());
+        let keys = lines.filter(|line| !line.starts_with('#')).filter_map(|line| line.split([' ', '.']).next());
+        keys.filter(|key| !["builtin", "hotshade-embed"].contains(key)).collect()
+    }
+
+    #[test]
+    fn the_copy_of_plugin_api_has_the_features_and_dependencies_of_the_original() {
+        let original = std::fs::read_to_string("../../plugin-api/Cargo.toml").unwrap();
+        for section in ["[features]", "[dependencies]"] {
+            assert_eq!(keys(include_str!("plugin-api.toml.in"), section), keys(&original, section));
+        }
+    }
+}
