@@ -101,6 +101,7 @@ pub trait Policy: Send {
     ///
     /// A batch ends with an event that was asked for [at once](Interest::at_once), or when it is full. Both depend on
     /// the events alone, so a run and its replay get the same advice from a policy that reads no clock of its own.
+    /// Events that advice itself causes never end a batch.
     ///
     /// Cost: the thread that caused the last event waits, for a bounded time. Do no I/O.
     /// Failure: advice that cannot be followed is skipped, counted, and reported as [`EventKind::REFUSED`].

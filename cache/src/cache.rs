@@ -1,0 +1,181 @@
+//! The calls that a host makes.
+
+use std::io;
+use std::sync::Arc;
+use std::time::Duration;
+
+use hotshade_plugin_api::policy::{Policy, Slot, When};
+
+use crate::config::{Config, Error};
+use crate::counters::Counters;
+use crate::fetch::{BuildError, Fetch};
+use crate::key::{Key, Kind, KindSpec};
+use crate::ledger::decide::World;
+use crate::live::Shared;
+use crate::memory::{Handle, Pin};
+use crate::model::{Shadow, Step};
+use crate::store::{Disk, RealDisk};
+use crate::transaction::Transaction;
+
+/// A cache. Every method may be called from any thread or fiber, at any time.
+///
+/// Call [`shutdown`](Self::shutdown) before the process ends. Dropping the cache waits for nothing: its threads finish
+/// the queued writes if the process lives long enough.
+pub struct Cache {
+    shared: Arc<Shared>,
+}
+
+impl Cache {
+    /// Starts the cache's threads, and returns before the folder has been read. A folder that cannot be made or written
+    /// is no error, since that may pass; a path that names something else than a folder is.
+    pub fn open(config: Config) -> Result<Cache, Error> {
+        if let Some(path) = config.folder.iter().chain(&config.layers).find(|path| path.exists() && !path.is_dir()) {
+            return Err(Error::Folder { path: path.clone(), cause: io::ErrorKind::NotADirectory.into() });
+        }
+        Cache::open_on(config, Arc::new(RealDisk))
+    }
+
+    pub(crate) fn open_on(mut config: Config, disk: Arc<dyn Disk>) -> Result<Cache, Error> {
+        // The emulator may change its working directory later.
+        for path in config.folder.iter_mut().chain(&mut config.layers) {
+            *path = std::path::absolute(&path).map_err(|cause| Error::Folder { path: path.clone(), cause })?;
+        }
+        // The writer tries again, and says why it cannot.
+        config.folder.iter().for_each(|folder| drop(disk.make_folder(folder)));
+        Ok(Cache { shared: Shared::start(config, disk)? })
+    }
+
+    /// Adds a kind of entry.
+    pub fn define(&self, spec: KindSpec) -> Result<Kind, Error> {
+        self.shared.define(spec)
+    }
+
+    /// Uses an entry, if it is resident or stored.
+    #[inline]
+    pub fn get(&self, key: &Key) -> Option<Pin> {
+        self.fetch(key).get()
+    }
+
+    /// Uses an entry, and builds it if need be. See [`Fetch::or_build`].
+    #[inline]
+    pub fn get_or_build<E>(
+        &self,
+        key: &Key,
+        build: impl FnOnce(&mut Transaction<'_>) -> Result<(), E>,
+    ) -> Result<Pin, BuildError<E>> {
+        self.fetch(key).or_build(build)
+    }
+
+    /// Begins a request for an entry, for the cases that [`get`](Self::get) and
+    /// [`get_or_build`](Self::get_or_build) do not cover.
+    #[inline]
+    pub fn fetch<'a>(&'a self, key: &'a Key) -> Fetch<'a> {
+        Fetch::new(&self.shared, key)
+    }
+
+    /// Uses an entry again, with no lookup. `None` if the handle is stale: then get the entry by its key.
+    #[inline]
+    pub fn pin(&self, handle: Handle) -> Option<Pin> {
+        self.shared.slots.pin_handle(handle)
+    }
+
+    /// Counts a use of an entry that the caller holds. False if the handle is stale: then drop the pin, and whatever
+    /// was made from it, and get the entry by its key.
+    #[inline]
+    pub fn touch(&self, handle: Handle) -> bool {
+        self.shared.slots.touch(handle)
+    }
+
+    /// Makes every handle stale, as a host does when it has swapped its compiler and keys have changed.
+    pub fn expire_handles(&self) {
+        self.shared.slots.iter().for_each(|slot| slot.expire());
+    }
+
+    /// An entry's size, if it is resident or stored. This loads nothing, and is neither a use nor a miss. For an object
+    /// that has not been decoded in this session, it is the size of its stored form.
+    pub fn size(&self, key: &Key) -> Option<u64> {
+        self.shared.size(key)
+    }
+
+    /// Begins a set of entries to publish together.
+    pub fn transaction(&self) -> Transaction<'_> {
+        Transaction::new(&self.shared)
+    }
+
+    /// Announces the entries of one shader, and returns when the `prepare` policy wants each of them. The work is the
+    /// caller's: it fetches them [ahead](Fetch::ahead), now or on a worker, or leaves them for their first use.
+    pub fn register(&self, keys: &[Key]) -> Vec<When> {
+        self.shared.register(keys)
+    }
+
+    /// Withdraws an entry, as when a driver rejects it. Pins keep the old value. The next value that is put supersedes
+    /// the stored one; without one, a later session may find the old value again.
+    pub fn remove(&self, key: &Key) {
+        self.shared.remove(key);
+    }
+
+    /// Says that a frame was presented.
+    pub fn end_frame(&self) {
+        let mut locked = self.shared.lock_now();
+        locked.record(Step::Frame);
+        locked.end_frame();
+    }
+
+    /// Changes the memory budget, and evicts down to it.
+    pub fn set_memory_budget(&self, bytes: u64) {
+        let mut locked = self.shared.lock_now();
+        locked.record(Step::Budget(bytes));
+        locked.set_budget(bytes);
+    }
+
+    /// Says whether the host is building ahead in bulk. Meanwhile the cache makes no timed flush.
+    pub fn set_prewarming(&self, prewarming: bool) {
+        self.shared.set_prewarming(prewarming);
+    }
+
+    /// Puts a policy into a slot, and returns once it is primed from the ledger or has been set aside. Its predecessor
+    /// saves its state first. `name` is what its own state is kept under, and what logs call it.
+    pub fn set_policy(&self, slot: Slot, name: &str, policy: Box<dyn Policy>) -> Result<(), Error> {
+        self.shared.set_policy(slot, name, policy)
+    }
+
+    /// Empties a slot. The cache's own rules are to prepare at once, to evict the least recently used when it must, and
+    /// to merge small packs when there are many.
+    pub fn clear_policy(&self, slot: Slot) {
+        self.shared.clear_policy(slot);
+    }
+
+    /// A model of this session, from its start, under other policies: each with its slot and its name.
+    pub fn shadow(&self, policies: Vec<(Slot, String, Box<dyn Policy>)>) -> Result<Shadow, Error> {
+        Shadow::new(self.shared.clone(), policies)
+    }
+
+    /// What the cache has done so far.
+    pub fn counters(&self) -> Counters {
+        let disk_bytes = self.shared.store.size().1;
+        Counters { disk_bytes, ..self.shared.lock_now().ledger.counters.clone() }
+    }
+
+    /// Looks for what other processes have stored. The cache does so every second by itself.
+    pub fn refresh(&self) {
+        self.shared.store.refresh();
+    }
+
+    /// Makes everything that was put before this call survive a crash or a loss of power. An error also reports entries
+    /// whose write has been given up since the last flush.
+    pub fn flush(&self, timeout: Duration) -> Result<(), Error> {
+        self.shared.flush(timeout)
+    }
+
+    /// Flushes, lets the policies save their state, and ends the cache's threads. Afterwards the cache still serves and
+    /// builds, but stores nothing.
+    pub fn shutdown(&self, timeout: Duration) -> Result<(), Error> {
+        self.shared.shutdown(timeout)
+    }
+}
+
+impl Drop for Cache {
+    fn drop(&mut self) {
+        self.shared.close();
+    }
+}

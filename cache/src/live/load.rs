@@ -1,0 +1,223 @@
+//! The way of a key that is not resident: to disk with no lock held, and then into the books or into the misses.
+
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Instant;
+
+use hotshade_plugin_api::policy::{EventKind, When};
+
+use super::{KindInfo, Locked, Shared};
+use crate::counters::Miss;
+use crate::key::Key;
+use crate::ledger::decide::World;
+use crate::ledger::{Row, flag, saturate};
+use crate::memory::{Bytes, Payload, Pin};
+use crate::model::Step;
+use crate::store::{self, Trouble};
+
+/// Why an entry is wanted.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Purpose {
+    /// The title needs it now.
+    Use,
+    /// The host prepares it.
+    Ahead,
+    /// A policy does.
+    Prefetch,
+}
+
+struct Loaded {
+    payload: Payload,
+    bytes: u32,
+    place: store::Row,
+    took_us: u64,
+}
+
+impl Shared {
+    /// Finds an entry that was not resident a moment ago. With `will_build`, a miss is a use of the entry to be.
+    pub fn load(&self, key: &Key, purpose: Purpose, will_build: bool) -> Option<Pin> {
+        let kind = self.kind_of(key)?;
+        let is_use = purpose == Purpose::Use;
+        // Declared before the lock is taken, so that one that turns out not to be needed is dropped after.
+        let mut loaded = None;
+        let cause = self.read(key, kind).map(|found| loaded = Some(found)).err();
+        // A miss goes through the lock too, so nobody sees one part of a transaction and then misses another.
+        let mut locked = self.lock();
+        if let Some(pin) = self.resident(key, is_use) {
+            return Some(pin);
+        }
+        if let Some(cause) = cause {
+            locked.missed(key, kind, cause, purpose, will_build);
+            return None;
+        }
+        let (bytes, place, took_us) = loaded.as_ref().map(|loaded| (loaded.bytes, loaded.place, loaded.took_us))?;
+        locked.catch_up();
+        let index = locked.intern(key, kind)?;
+        locked.ledger.row(index).bytes = bytes;
+        locked.ledger.row(index).set(flag::SIZED, true);
+        locked.note_stored(index, kind, &place);
+        if is_use {
+            locked.ledger.used(index, 1);
+            locked.record(Step::Use { index, count: 1 });
+            locked.ledger.counters.reloads += 1;
+            locked.ledger.counters.stall_us += took_us;
+        } else {
+            locked.ledger.counters.loads_ahead += 1;
+            if purpose == Purpose::Ahead && !locked.ledger.row(index).is(flag::REGISTERED) {
+                locked.record(Step::Supply(index));
+            }
+        }
+        locked.make_room(bytes.into(), index);
+        let index = locked.find(key)?;
+        let how = if purpose == Purpose::Prefetch { EventKind::PREFETCHED } else { EventKind::LOADED };
+        // While the lock was let go, another thread may have loaded the entry, or the host withdrawn it.
+        if locked.ledger.row(index).flags & (flag::RESIDENT | flag::STORED) == flag::STORED {
+            self.slots.get(index)?.fill(loaded.take()?.payload).ok()?;
+            locked.ledger.admit(index, how, took_us);
+            locked.record(Step::Measured(index));
+        }
+        let pin = self.slots.pin(index, false);
+        locked.reconsider(index);
+        locked.settle();
+        pin
+    }
+
+    #[inline]
+    fn read(&self, key: &Key, kind: &KindInfo) -> Result<Loaded, Miss> {
+        if kind.transient {
+            return Err(Miss::New);
+        }
+        let mut found = self.store.find(key.hash, kind.tag.version)?;
+        let start = Instant::now();
+        let mapped = kind.mapped || self.mapped_kinds.load(Relaxed) >> key.kind & 1 != 0;
+        let mut failures = 0;
+        let payload = loop {
+            if let Some(view) = mapped.then(|| self.store.view(&found)).flatten() {
+                break Payload::Held(Box::new(view));
+            }
+            match self.store.read(&found) {
+                Ok(bytes) => break Bytes::from(bytes).0,
+                // The entry may have been merged into another pack meanwhile, or have a second copy.
+                Err(cause @ (Miss::Deleted | Miss::Damaged)) if failures < 4 => {
+                    found = self.store.find(key.hash, kind.tag.version).map_err(|_| cause)?;
+                    failures += 1;
+                }
+                Err(cause) => return Err(cause),
+            }
+        };
+        let (payload, bytes) = match kind.decode.as_ref().map(|decode| decode(payload.bytes())) {
+            None => (payload, found.row.len),
+            Some(Some(object)) => {
+                let size = saturate(object.size);
+                (object.into(), size)
+            }
+            Some(None) => {
+                let name = &kind.tag.name;
+                self.store.log_once(Trouble::Undecodable, format_args!("a stored {name} does not decode; rebuilding"));
+                self.store.forget(key.hash);
+                return Err(Miss::Rejected);
+            }
+        };
+        Ok(Loaded { payload, bytes, place: found.row, took_us: start.elapsed().as_micros() as u64 })
+    }
+
+    /// Where the entry is stored, going by the index alone.
+    pub(super) fn place_of(&self, key: &Key, kind: &KindInfo) -> Option<store::Row> {
+        (!kind.transient).then(|| self.store.find(key.hash, kind.tag.version).ok())?.map(|found| found.row)
+    }
+
+    pub fn size(&self, key: &Key) -> Option<u64> {
+        let kind = self.kind_of(key)?;
+        let row = {
+            let locked = self.lock();
+            locked.find(key).map(|index| locked.ledger.rows[index as usize])
+        };
+        let bytes = match row {
+            Some(row) if row.is(flag::RESIDENT) => row.bytes,
+            Some(row) if row.is(flag::SIZED) => self.place_of(key, kind).and(Some(row.bytes))?,
+            _ => self.place_of(key, kind)?.len,
+        };
+        Some(bytes.into())
+    }
+
+    pub fn register(&self, keys: &[Key]) -> Vec<When> {
+        let look_up = |key| self.kind_of(key).map(|kind| (kind, self.place_of(key, kind)));
+        let places: Vec<_> = keys.iter().map(look_up).collect();
+        let mut locked = self.lock_now();
+        let mut enter = |(key, known): (&Key, Option<(&KindInfo, Option<store::Row>)>)| {
+            let (kind, place) = known?;
+            let index = locked.intern(key, kind)?;
+            place.inspect(|place| locked.note_stored(index, kind, place));
+            Some(index)
+        };
+        let rows: Vec<Option<u32>> = keys.iter().zip(places).map(&mut enter).collect();
+        let entries: Vec<u32> = rows.iter().flatten().copied().collect();
+        for (position, &index) in entries.iter().enumerate() {
+            locked.record(Step::Register { index, last: position + 1 == entries.len() });
+        }
+        locked.register(&entries);
+        rows.iter().map(|row| row.map_or(When::NOW, |index| locked.ledger.row(index).when())).collect()
+    }
+
+    pub fn remove(&self, key: &Key) {
+        if self.kind_of(key).is_none() {
+            return;
+        }
+        let mut locked = self.lock_now();
+        if let Some(index) = locked.find(key) {
+            locked.withdraw_write(index);
+            locked.ledger.lose(index, Miss::Rejected);
+            if locked.evict(index).is_err() {
+                // Its pins keep this slot, so the key moves on to a new one.
+                let row = *locked.ledger.row(index);
+                locked.ledger.row(index).set(flag::RELEASED, true);
+                locked.add_row(key, Row { flags: row.flags & (flag::TRANSIENT | flag::REGISTERED), ..row });
+            }
+            locked.ledger.emit(EventKind::REMOVED, index, 0);
+            locked.record(Step::Remove(index));
+        }
+        locked.unlocked(|| self.store.forget(key.hash));
+        locked.settle();
+    }
+}
+
+impl Locked<'_> {
+    /// Enters what the store's index says of an entry.
+    pub(super) fn note_stored(&mut self, index: u32, kind: &KindInfo, place: &store::Row) {
+        let row = self.ledger.row(index);
+        if row.is(flag::QUEUED) {
+            return;
+        }
+        if !row.is(flag::STORED) && row.build_us == 0 {
+            row.set(flag::INHERITED, true);
+        }
+        row.set(flag::STORED, true);
+        (row.stored_bytes, row.lost) = (place.stored, None);
+        if !row.is(flag::SIZED | flag::RESIDENT) {
+            // An object's size is not known before it is decoded, and its stored size is the best guess.
+            row.bytes = place.len;
+            row.set(flag::SIZED, kind.decode.is_none());
+        }
+    }
+
+    #[inline]
+    fn missed(&mut self, key: &Key, kind: &KindInfo, mut cause: Miss, purpose: Purpose, will_build: bool) {
+        // A key that is only asked about gets no row, or asking could fill memory.
+        let wants_row = will_build || !matches!(cause, Miss::New | Miss::Outdated);
+        let index = if wants_row { self.intern(key, kind) } else { self.find(key) };
+        if let Some(index) = index {
+            let row = *self.ledger.row(index);
+            if cause == Miss::New {
+                cause = row.lost.unwrap_or(if row.is(flag::STORED) { Miss::Deleted } else { Miss::New });
+            }
+            self.ledger.lose(index, cause);
+            if will_build && purpose == Purpose::Use {
+                self.catch_up();
+                self.ledger.used(index, 1);
+                self.settle();
+            }
+        }
+        if purpose != Purpose::Prefetch {
+            self.ledger.counters.misses.count(cause);
+        }
+    }
+}

@@ -1,0 +1,114 @@
+//! The one short step in which what was built privately becomes everyone's.
+
+use hotshade_plugin_api::policy::EventKind;
+
+use super::{Purpose, Shared};
+use crate::counters::Miss;
+use crate::key::Key;
+use crate::ledger::decide::World;
+use crate::ledger::{flag, saturate};
+use crate::memory::{Payload, Pin};
+use crate::model::Step;
+use crate::store::Trouble;
+
+/// One entry of a transaction.
+pub(crate) struct Item {
+    pub key: Key,
+    /// Taken when it is published. Whatever is left over is dropped after the lock is released.
+    pub payload: Option<Payload>,
+    pub bytes: u64,
+    /// What to store for an object.
+    pub encoded: Option<Vec<u8>>,
+}
+
+impl Item {
+    /// The length of what would be stored, if anything would.
+    fn stored_len(&self) -> Option<u64> {
+        match &self.payload {
+            Some(Payload::Object(_)) => self.encoded.as_ref().map(|encoded| encoded.len() as u64),
+            _ => Some(self.bytes),
+        }
+    }
+}
+
+impl Shared {
+    /// Publishes all items at once. A key that is resident keeps its value. `wanted` is the key that they were built
+    /// for, if any, and is returned pinned.
+    pub fn publish(&self, mut items: Vec<Item>, build_us: u64, wanted: Option<(&Key, Purpose)>) -> Option<Pin> {
+        let places: Vec<_> = items.iter().map(|item| self.place_of(&item.key, self.kind_of(&item.key)?)).collect();
+        let mut locked = self.lock_now();
+        let stores = self.store.folder().is_some();
+        let (mut room, mut first) = (0, None);
+        for (item, place) in items.iter().zip(&places) {
+            let Some(index) = self.kind_of(&item.key).and_then(|kind| locked.intern(&item.key, kind)) else { continue };
+            let budget = locked.ledger.budget;
+            let row = locked.ledger.row(index);
+            if !row.is(flag::RESIDENT) {
+                row.bytes = saturate(item.bytes);
+                let copy = item.encoded.as_ref().filter(|_| stores && place.is_none() && !row.is(flag::TRANSIENT));
+                let needs = item.bytes + copy.map_or(0, |copy| copy.len() as u64);
+                room = if needs > budget { room } else { budget.min(room + needs) };
+                first.get_or_insert(index);
+            }
+        }
+        first.inspect(|&index| locked.make_room(room, index));
+
+        let mut published = Vec::with_capacity(items.len());
+        for (item, place) in items.iter_mut().zip(&places) {
+            let (Some(kind), Some(index)) = (self.kind_of(&item.key), locked.find(&item.key)) else { continue };
+            let row = *locked.ledger.row(index);
+            if wanted.is_some_and(|(key, purpose)| *key == item.key && purpose == Purpose::Use) {
+                locked.record(Step::Use { index, count: 1 });
+            } else if wanted.is_none() || !row.is(flag::REGISTERED) {
+                locked.record(Step::Supply(index));
+            }
+            if row.is(flag::RESIDENT) {
+                continue;
+            }
+            let stored_len = item.stored_len().filter(|_| stores && !kind.transient && !locked.closing);
+            let Some(payload) = item.payload.take() else { continue };
+            if self.slots.get(index)?.fill(payload).map_err(|payload| item.payload = Some(payload)).is_err() {
+                continue;
+            }
+            // A copy that could not be read is written again.
+            match (place.filter(|_| row.lost != Some(Miss::Unreadable)), stored_len) {
+                (Some(place), _) => locked.note_stored(index, kind, &place),
+                (None, Some(len)) if len <= self.store.max_entry() => {
+                    locked.queue_write(index, len, item.encoded.take())
+                }
+                (None, len) => {
+                    locked.ledger.row(index).set(flag::STORED, false);
+                    if let Some(len) = len {
+                        let name = &kind.tag.name;
+                        let log =
+                            || format!("a {name} of {len} bytes is too large to store, and is kept in memory only");
+                        locked.errands.warnings.push((Trouble::Oversized, log()));
+                    }
+                }
+            }
+            let row = locked.ledger.row(index);
+            (row.bytes, row.build_us) = (saturate(item.bytes), saturate(build_us).max(1));
+            row.set(flag::SIZED, true);
+            locked.ledger.admit(index, EventKind::BUILT, 0);
+            locked.record(Step::Measured(index));
+            published.push(index);
+        }
+
+        let pin = wanted.and_then(|(key, _)| self.resident(key, false));
+        match wanted.filter(|_| pin.is_some()) {
+            Some((_, Purpose::Use)) => {
+                locked.ledger.counters.builds += 1;
+                locked.ledger.counters.stall_us += build_us;
+            }
+            Some(_) => locked.ledger.counters.builds_ahead += 1,
+            None => {}
+        }
+        published.into_iter().for_each(|index| locked.reconsider(index));
+        locked.settle();
+        // A transaction larger than the whole budget gives way as soon as it can.
+        if room == locked.ledger.budget {
+            locked.make_room(0, u32::MAX);
+        }
+        pin
+    }
+}

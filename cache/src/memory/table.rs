@@ -1,0 +1,62 @@
+//! Finds a key's slot with no lock. Nothing is ever taken out, and an outgrown table is kept for readers still in it.
+//! A reader that is a moment behind only misses, and a miss looks again under the lock.
+
+use std::sync::OnceLock;
+use std::sync::atomic::Ordering::{Acquire, Release};
+use std::sync::atomic::{AtomicU32, AtomicUsize};
+
+use super::slots::Slots;
+use crate::key::Hash;
+
+const FIRST_SIZE: usize = 1024;
+/// A bucket is 0, or a slot's index plus one under six bits of its key, which spare most probes a look at the slot.
+const INDEX_MASK: u32 = (1 << 26) - 1;
+
+#[derive(Default)]
+pub(crate) struct Table {
+    sizes: [OnceLock<Box<[AtomicU32]>>; 18],
+    current: AtomicUsize,
+}
+
+#[inline]
+fn tag(key: Hash) -> u32 {
+    key[1] as u32 & !INDEX_MASK
+}
+
+/// The bucket that holds `key`, with its slot; or the empty one where it belongs.
+#[inline]
+fn probe<'a>(buckets: &'a [AtomicU32], slots: &Slots, key: Hash) -> (&'a AtomicU32, Option<u32>) {
+    let mut at = key[0] as usize;
+    loop {
+        let bucket = &buckets[at & (buckets.len() - 1)];
+        let value = bucket.load(Acquire);
+        let Some(index) = (value & INDEX_MASK).checked_sub(1) else { return (bucket, None) };
+        if value & !INDEX_MASK == tag(key) && slots.get(index).is_some_and(|slot| slot.key() == key) {
+            return (bucket, Some(index));
+        }
+        at = at.wrapping_add(1);
+    }
+}
+
+impl Table {
+    #[inline]
+    pub fn find(&self, slots: &Slots, key: Hash) -> Option<u32> {
+        probe(self.sizes.get(self.current.load(Acquire))?.get()?, slots, key).1
+    }
+
+    /// Points `key` at the newest slot. One thread at a time may call this.
+    pub fn set(&self, slots: &Slots, key: Hash, index: u32) {
+        let mut size = self.current.load(Acquire);
+        let buckets =
+            |size: usize| self.sizes[size].get_or_init(|| (0..FIRST_SIZE << size).map(|_| 0.into()).collect());
+        if index as usize >= (FIRST_SIZE << size) / 8 * 5 {
+            size += 1;
+            // In order, so that a key's newest slot is entered last.
+            for (slot, index) in slots.iter().zip(0..) {
+                probe(buckets(size), slots, slot.key()).0.store(tag(slot.key()) | (index + 1), Release);
+            }
+            self.current.store(size, Release);
+        }
+        probe(buckets(size), slots, key).0.store(tag(key) | (index + 1), Release);
+    }
+}

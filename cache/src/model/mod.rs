@@ -1,0 +1,8 @@
+//! Models of a session: the title's events, played into a ledger that has no bytes behind it.
+
+mod history;
+mod shadow;
+mod simulation;
+
+pub(crate) use history::{History, Step};
+pub use shadow::{Shadow, ShadowTotals};

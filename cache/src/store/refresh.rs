@@ -1,0 +1,161 @@
+//! Brings the index in line with the folders, which other processes and people change too.
+
+use std::io;
+use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+
+use rustc_hash::FxHashMap;
+
+use super::index::Listing;
+use super::name::{PackName, Stage};
+use super::pack::Pack;
+use super::{Found, Store, Trouble, reader};
+use crate::key::Hash;
+
+/// With more packs than this, asking each costs about as much as reading all their indexes.
+const MAX_PROBED: usize = 256;
+
+impl Store {
+    /// Reads the folders, unless that has been done.
+    pub fn load(&self) {
+        if !self.loaded.load(Ordering::Acquire) {
+            let _catalog = self.catalog.lock();
+            if !self.loaded.load(Ordering::Acquire) {
+                self.compare_folders();
+            }
+        }
+    }
+
+    /// Picks up what other processes have written, and lets go of packs that have vanished.
+    pub fn refresh(&self) {
+        let _catalog = self.catalog.lock();
+        self.compare_folders();
+    }
+
+    /// Looks a key up on disk, for the moments before the index is loaded. `None` means "load it and see".
+    pub(super) fn probe(&self, key: Hash, version: u64) -> Option<Found> {
+        for (layer, folder) in self.layers() {
+            let names = self.pack_names(folder).ok().filter(|names| names.len() <= MAX_PROBED)?;
+            for name in names.into_iter().rev() {
+                let pack = Pack::new(folder, layer, name);
+                let near = pack.with_file(&*self.disk, |file| reader::read_index(file, file.len()?, Some(key[0])));
+                let (contents, _) = near.ok()??;
+                let is_it = |row: &&super::Row| row.key == key && contents.kind(row).version == version;
+                if let Some(&row) = contents.rows.iter().rfind(is_it) {
+                    return Some(Found { pack, row });
+                }
+            }
+        }
+        None
+    }
+
+    fn layers(&self) -> impl Iterator<Item = (usize, &Path)> {
+        self.folders.iter().enumerate().filter_map(|(layer, folder)| Some((layer, folder.as_deref()?)))
+    }
+
+    /// Open and sealed packs, oldest first. A folder that is not there has none.
+    pub(super) fn pack_names(&self, folder: &Path) -> io::Result<Vec<PackName>> {
+        let names = match self.disk.list(folder) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Vec::new(),
+            names => names?,
+        };
+        let mut names: Vec<_> = names.iter().filter_map(|name| PackName::parse(name)).collect();
+        names.retain(|name| name.stage != Stage::Temporary);
+        names.sort_unstable();
+        Ok(names)
+    }
+
+    fn compare_folders(&self) {
+        for (layer, folder) in self.layers() {
+            // A listing taken during another process's merge may lack both the old pack and the new.
+            for _ in 0..4 {
+                match self.compare_folder(layer, folder) {
+                    Ok(true) => break,
+                    Ok(false) => {}
+                    Err(error) => {
+                        self.log_once(Trouble::Unreadable, format_args!("cannot list {}: {error}", folder.display()));
+                        break;
+                    }
+                }
+            }
+        }
+        self.loaded.store(true, Ordering::Release);
+    }
+
+    /// False if the folder changed meanwhile.
+    fn compare_folder(&self, layer: usize, folder: &Path) -> io::Result<bool> {
+        let names = self.pack_names(folder)?;
+        let mut known: FxHashMap<_, _> = (self.index.read().listings())
+            .filter(|listing| listing.pack.layer == layer)
+            .map(|listing| (listing.pack.name, (listing.pack.clone(), listing.scanned, listing.bytes)))
+            .collect();
+        let mut steady = true;
+        for &name in &names {
+            let result = match known.remove(&name) {
+                None => self.list_pack(Pack::new(folder, layer, name)),
+                Some((pack, Some(scanned), bytes)) => self.follow_pack(&pack, scanned, bytes),
+                Some(_) => Ok(()),
+            };
+            match result {
+                Err(error) if error.kind() == io::ErrorKind::NotFound => steady = false,
+                Err(error) => {
+                    let path = folder.join(name.to_string());
+                    self.log_once(Trouble::Unreadable, format_args!("cannot read {}: {error}", path.display()));
+                }
+                Ok(()) => {}
+            }
+        }
+        if !steady || self.pack_names(folder)? != names {
+            return Ok(false);
+        }
+        if names.is_empty() && !known.is_empty() {
+            self.log_once(Trouble::Deleted, format_args!("the packs in {} were deleted; rebuilding", folder.display()));
+        }
+        for name in known.into_keys() {
+            let gone = self.index.write().remove(layer, name);
+            drop(gone);
+        }
+        Ok(true)
+    }
+
+    fn list_pack(&self, pack: Arc<Pack>) -> io::Result<()> {
+        let mut listing = Listing::new(pack.clone());
+        pack.with_file(&*self.disk, |file| {
+            listing.bytes = file.len()?;
+            if pack.name.stage == Stage::Open {
+                let scan = reader::scan_unsealed(file, 0..listing.bytes)?;
+                listing.damaged = scan.gaps.first().is_some_and(|&gap| gap < scan.synced);
+                (listing.contents, listing.scanned, listing.counted) = (scan.contents, Some(scan.end), false);
+            } else if let Some((contents, _)) = reader::read_index(file, listing.bytes, None)? {
+                listing.contents = contents;
+            } else {
+                listing.contents = reader::scan(file, 0..listing.bytes)?.contents;
+                (listing.damaged, listing.counted) = (true, false);
+            }
+            Ok(())
+        })?;
+        if listing.damaged {
+            let (path, whole) = (pack.path.display(), listing.contents.rows.len());
+            self.log_once(Trouble::Damage, format_args!("{path} is damaged; {whole} of its entries were found"));
+        }
+        self.index.write().add(listing);
+        Ok(())
+    }
+
+    /// Reads what another process has appended.
+    fn follow_pack(&self, pack: &Pack, scanned: u64, seen: u64) -> io::Result<()> {
+        pack.with_file(&*self.disk, |file| {
+            let bytes = file.len()?;
+            if bytes != seen {
+                let scan = reader::scan_unsealed(file, scanned..bytes)?;
+                let mut index = self.index.write();
+                index.extend(pack.layer, pack.name, &scan.contents, &scan.contents.rows, bytes);
+                if let Some(listing) = index.listing_mut(pack.layer, pack.name) {
+                    listing.scanned = Some(scan.end);
+                }
+            }
+            Ok(())
+        })
+    }
+}
