@@ -2,4 +2,5 @@
 
 pub mod executor;
 pub mod job;
+pub mod plan;
 pub mod plugins;

@@ -1,0 +1,106 @@
+//! The resource plan: how to find a shader's buffers before a draw, from user data and guest memory alone.
+//!
+//! A guest shader loads its own descriptors, but Vulkan wants them bound in advance. So [`Plan::slice`] cuts the code
+//! that computes them out of the IR, and leaves `binding` and `draw_word` in its place. What it cuts becomes a short
+//! list of steps without branches, which [`Plan::resolve`] runs at each draw.
+//!
+//! The plan reads memory before the shader starts. A shader that writes its own descriptors has to load them
+//! coherently, as on hardware, and such a load stays in the shader.
+
+mod graph;
+mod resolve;
+mod slice;
+mod step;
+#[cfg(test)]
+mod tests;
+
+use serde::{Deserialize, Serialize};
+
+pub use resolve::{Buffer, Inputs, Resources};
+use step::{Slot, Step};
+
+/// The version of a plan's bytes, and of what slicing puts into them.
+pub const VERSION: u32 = 1;
+
+/// What a shader does with a buffer.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Usage {
+    /// It loads from it.
+    pub read: bool,
+    /// It stores to it.
+    pub written: bool,
+    /// It runs atomics on it, which count as reading and writing too.
+    pub atomic: bool,
+    /// It converts elements by the descriptor's format.
+    pub formatted: bool,
+}
+
+/// The ways in which a shader addresses a buffer, which decide how far it can reach.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+struct Reach {
+    flat: bool,
+    elements: bool,
+    /// An element has a `skip`, which most range checks ignore.
+    skips: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+struct PlannedBuffer {
+    descriptor: [Slot; 4],
+    usage: Usage,
+    reach: Reach,
+}
+
+/// Finds the buffers and draw words of one compiled request. It holds no IR.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Plan {
+    steps: Vec<Step>,
+    buffers: Vec<PlannedBuffer>,
+    /// The draw words after those of the buffers.
+    words: Vec<Slot>,
+    /// A bound range starts at a multiple of this power of two.
+    alignment: u32,
+    follows_pointers: bool,
+}
+
+impl Plan {
+    /// How many buffers it binds.
+    pub fn buffer_count(&self) -> usize {
+        self.buffers.len()
+    }
+
+    /// Whether the shader also reaches guest memory that the plan cannot find, through the range table.
+    pub fn follows_pointers(&self) -> bool {
+        self.follows_pointers
+    }
+
+    /// The memory that it holds.
+    pub fn heap_bytes(&self) -> usize {
+        size_of::<Self>() + size_of_val(&*self.steps) + size_of_val(&*self.buffers) + size_of_val(&*self.words)
+    }
+
+    /// Its stored form.
+    pub fn to_bytes(&self) -> Vec<u8> {
+        postcard::to_allocvec(&(VERSION, self)).expect("a plan is plain data, and a vector has room")
+    }
+
+    /// Reads the stored form. Bytes of another version, or that do not make a plan which is safe to run, give `None`.
+    pub fn from_bytes(bytes: &[u8]) -> Option<Self> {
+        let Ok((VERSION, bytes)) = postcard::take_from_bytes(bytes) else { return None };
+        let Ok((plan, [])) = postcard::take_from_bytes::<Self>(bytes) else { return None };
+        plan.is_valid().then_some(plan)
+    }
+
+    fn is_valid(&self) -> bool {
+        let mut filled = 0;
+        for step in &self.steps {
+            let mut step = *step;
+            if !step.is_valid() || step.operands().any(|slot| slot.index() >= filled) {
+                return false;
+            }
+            filled += step.slots();
+        }
+        let mut results = self.buffers.iter().flat_map(|buffer| &buffer.descriptor).chain(&self.words);
+        self.alignment.is_power_of_two() && results.all(|slot| slot.index() < filled)
+    }
+}
