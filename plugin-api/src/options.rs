@@ -101,7 +101,7 @@ impl OptionSpec {
 }
 
 fn parse_size(text: &str) -> Option<u64> {
-    let (digits, unit) = text.split_at(text.find(|c: char| !c.is_ascii_digit()).unwrap_or(text.len()));
+    let (digits, unit) = text.split_at(text.find(|c: char| !c.is_ascii_digit() && c != '.').unwrap_or(text.len()));
     let scale: u64 = match unit.trim().to_ascii_lowercase().as_str() {
         "" | "b" => 1,
         "kb" => 1_000,
@@ -112,6 +112,10 @@ fn parse_size(text: &str) -> Option<u64> {
         "gib" => 1 << 30,
         _ => return None,
     };
+    if scale > 1 && digits.contains('.') {
+        let bytes = digits.parse::<f64>().ok()? * scale as f64;
+        return (bytes < u64::MAX as f64).then_some(bytes.round() as u64);
+    }
     digits.parse::<u64>().ok()?.checked_mul(scale)
 }
 
@@ -223,11 +227,11 @@ mod tests {
 
     #[test]
     fn given_values_replace_defaults() {
-        let options = Options::resolve(&specs(), [("Quick", "TRUE"), ("limit", "3 mib"), ("hold", "View")]).unwrap();
+        let options = Options::resolve(&specs(), [("Quick", "TRUE"), ("limit", "1.5 mib"), ("hold", "View")]).unwrap();
         assert_eq!(options.bool("quick"), Ok(true));
         assert_eq!(options.integer("depth"), Ok(4));
         assert_eq!(options.float("share"), Ok(0.5));
-        assert_eq!(options.bytes("limit"), Ok(3_145_728));
+        assert_eq!(options.bytes("limit"), Ok(1_572_864));
         assert_eq!(options.text("hold"), Ok("view"));
         assert!(options.text("depth").is_err());
     }

@@ -14,6 +14,9 @@ use super::config::Config;
 use super::library::Code;
 use super::{Identity, PolicyFactory};
 
+/// Opens the reason for giving up on a `new`.
+pub const STALLED: &str = "it stalled";
+
 /// A build of a plugin, with checked options.
 #[derive(Clone)]
 pub struct Recipe {
@@ -94,7 +97,7 @@ impl Maker {
         let (sender, receiver) = mpsc::channel();
         let thread = std::thread::Builder::new().name("hotshade-new".into());
         thread.spawn(move || drop(sender.send(work(&maker, &recipe)))).map_err(|error| error.to_string())?;
-        receiver.recv_timeout(self.patience).map_err(|_| format!("it stalled for {:?} in new", self.patience))?
+        receiver.recv_timeout(self.patience).map_err(|_| format!("{STALLED} for {:?} in new", self.patience))?
     }
 
     /// `callers` are the plugins that are being made and need this one. Each delegate's identity is added to `used`.

@@ -163,6 +163,7 @@ impl Plugins {
     }
 
     /// The latest build of a policy, active or not, with `options` on top of those in `hotshade.toml`.
+    /// `NAME@HASH` picks another build that the directory has held, by the start of its hash.
     pub fn policy(&self, name: &str, options: &[(&str, &str)]) -> Result<PolicyFactory, String> {
         let factory = self.registry.state.lock().selection.other(name, options, &Selection::factory);
         factory.map_err(|cause| format!("cannot use {name}: {cause}"))

@@ -10,7 +10,7 @@ use hotshade_plugin_api::policy::{Policy, Slot};
 use super::builtin::{DEFAULT_BACKEND, DEFAULT_FRONTEND, default_policy};
 use super::config::GivenOptions;
 use super::library::Code;
-use super::maker::{Maker, Recipe};
+use super::maker::{Maker, Recipe, STALLED};
 use super::{Active, Identity, PluginSet, PolicyFactory};
 
 /// What is remembered from one set to the next.
@@ -47,7 +47,8 @@ impl Selection {
 
     /// Gives another chance to plugins that could not be made: a delegate or an option may have arrived.
     pub fn forget_failures(&mut self) {
-        self.failed.clear();
+        // Waiting out a stall again would hold up every later swap.
+        self.failed.retain(|_, reason| reason.starts_with(STALLED));
     }
 
     /// Returns whether the identity is now set aside.
@@ -94,11 +95,17 @@ impl Selection {
 
     /// A plugin outside the set, with `overrides` on top of its options from the file.
     pub fn other<T>(&mut self, name: &str, overrides: &[(&str, &str)], make: Make<'_, T>) -> Result<T, String> {
+        let (name, hash) = name.split_once('@').unwrap_or((name, ""));
         let mut given = self.maker.config.options_of(name);
         given.extend(overrides.iter().map(|&(name, value)| (name.to_owned(), value.to_owned())));
-        let code =
-            *self.maker.catalog.candidates(name).first().ok_or_else(|| self.maker.catalog.explain_missing(name))?;
-        self.attempt(code, &given, make)
+        let builds = self.maker.catalog.candidates(name);
+        if builds.is_empty() {
+            return Err(self.maker.catalog.explain_missing(name));
+        }
+        let hashes: Vec<_> = builds.iter().map(|code| code.hash.to_string()).collect();
+        let index = hashes.iter().position(|known| known.starts_with(hash));
+        let index = index.ok_or_else(|| format!("it has no such build; it has {}", hashes.join(", ")))?;
+        self.attempt(builds[index], &given, make)
     }
 
     /// Fills a place that holds one plugin.

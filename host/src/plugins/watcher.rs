@@ -2,15 +2,16 @@
 
 use std::collections::HashSet;
 use std::ffi::OsString;
+use std::fs::Metadata;
 use std::path::{Path, PathBuf};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
 use notify::{Event, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher as _};
 
-use super::config;
 use super::directory::is_module;
 use super::registry::Registry;
+use super::{config, platform};
 
 /// Time for a writer to finish. One that takes longer causes another scan when it closes the file.
 const SETTLE: Duration = Duration::from_millis(50);
@@ -28,6 +29,8 @@ pub struct Watcher {
     messages: Receiver<Message>,
     /// Without events from the system, polling alone serves.
     events: Option<RecommendedWatcher>,
+    /// Tells the watched directory from a later one of the same name.
+    armed_on: Option<(Option<SystemTime>, u64)>,
 }
 
 impl Watcher {
@@ -45,17 +48,20 @@ impl Watcher {
         let config = notify::Config::default().with_event_kinds(EventKindMask::CORE | EventKindMask::ACCESS_CLOSE);
         let events = RecommendedWatcher::new(on_event, config)
             .inspect_err(|error| log::info!("polling {}, since it cannot be watched: {error}", dir.display()));
-        let mut watcher = Self { dir: dir.to_owned(), messages, events: events.ok() };
+        let mut watcher = Self { dir: dir.to_owned(), messages, events: events.ok(), armed_on: None };
         watcher.arm();
         (watcher, sender)
     }
 
-    /// Watching a directory again is harmless, and follows one that has been replaced.
+    /// A watch ends with its directory, so one that has been replaced is watched anew.
     fn arm(&mut self) {
-        if let Some(Err(error)) =
-            self.events.as_mut().map(|events| events.watch(&self.dir, RecursiveMode::NonRecursive))
-        {
-            log::debug!("cannot watch {}: {error}", self.dir.display());
+        let identify = |metadata: Metadata| (metadata.created().ok(), platform::file_version(&metadata)[0]);
+        let present = self.dir.metadata().ok().map(identify);
+        if let Some(events) = self.events.as_mut().filter(|_| present != self.armed_on) {
+            if let Err(error) = events.watch(&self.dir, RecursiveMode::NonRecursive) {
+                log::debug!("cannot watch {}: {error}", self.dir.display());
+            }
+            self.armed_on = present;
         }
     }
 

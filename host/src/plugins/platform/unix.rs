@@ -44,7 +44,7 @@ pub fn check_private(metadata: &Metadata) -> Result<(), String> {
     Ok(())
 }
 
-/// Tells a file from another that took its name, and from itself before any change.
+/// The first number tells a file from another that took its name, and the rest from itself before any change.
 pub fn file_version(metadata: &Metadata) -> [u64; 3] {
     [metadata.ino(), metadata.ctime() as u64, metadata.ctime_nsec() as u64]
 }

@@ -37,7 +37,7 @@ pub fn check_private(_metadata: &Metadata) -> Result<(), String> {
     Ok(())
 }
 
-/// Tells a file from another that took its name, and from itself before any change.
+/// The first number tells a file from another that took its name, and the rest from itself before any change.
 pub fn file_version(metadata: &Metadata) -> [u64; 3] {
     [metadata.creation_time(), metadata.last_write_time(), 0]
 }

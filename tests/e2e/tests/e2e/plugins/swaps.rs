@@ -54,6 +54,18 @@ fn the_same_content_is_loaded_once_and_swapping_back_restores_the_key() {
 }
 
 #[test]
+fn an_earlier_build_can_be_had_by_its_hash() {
+    let host = Host::start();
+    let hash = host.land(FILE, pass("one")).plugins[0].hash.clone().unwrap();
+    host.land(FILE, pass("two"));
+    let build = |name: &str| host.plugins.instance::<dyn Pass>(name, &[("level", "3")]).map(|pass| ask(&pass));
+    let earlier = build(&format!("{NAME}@{}", &hash[..8])).unwrap();
+    assert_eq!((earlier.behaviour.as_str(), earlier.level), ("one", 3));
+    assert_eq!(build(NAME).unwrap().behaviour, "two");
+    assert_contains(&build("subject-0@x").err().unwrap(), "it has no such build");
+}
+
+#[test]
 fn retired_code_gives_its_pages_back() {
     let resident_kib = |address: usize| {
         let maps = fs::read_to_string("/proc/self/smaps").unwrap();
