@@ -67,8 +67,9 @@ impl<'a> Fetch<'a> {
         transaction.publish(Some((self.key, self.purpose))).ok().flatten().ok_or(BuildError::NotBuilt)
     }
 
+    /// The entry, if it is resident. This takes no lock, and finding nothing counts as no miss.
     #[inline]
-    fn resident(&self) -> Option<Pin> {
+    pub fn resident(&self) -> Option<Pin> {
         self.shared.resident(self.key, self.purpose == Purpose::Use)
     }
 }

@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 use hotshade_plugin_api::abi::PluginModule;
 use hotshade_plugin_api::builtin::{Builtin, SOURCE_HASH};
 use hotshade_plugin_api::policy::Slot;
+use parking_lot::Mutex;
 
 use super::Identity;
 use super::library::Code;
@@ -31,7 +32,14 @@ pub fn default_policy(slot: Slot) -> Option<&'static str> {
 /// Each has passed the same checks of its tables as a module.
 pub fn builtins() -> impl Iterator<Item = &'static Code> {
     static CODES: LazyLock<Vec<Code>> = LazyLock::new(|| BUILTINS.iter().filter_map(check).collect());
-    CODES.iter()
+    CODES.iter().chain(LINKED.lock().clone())
+}
+
+static LINKED: Mutex<Vec<&'static Code>> = Mutex::new(Vec::new());
+
+/// Adds a built-in for the rest of the process. Tests use it for fakes that share their memory.
+pub fn link(builtin: &Builtin) {
+    LINKED.lock().extend(check(builtin).map(|code| &*Box::leak(Box::new(code))));
 }
 
 fn check(builtin: &Builtin) -> Option<Code> {

@@ -40,6 +40,8 @@ use hotshade_plugin_api::abi::Kind;
 use parking_lot::Mutex;
 
 pub use activation::Activation;
+#[doc(hidden)]
+pub use builtin::link;
 pub use control::Control;
 #[doc(hidden)]
 pub use probe::serve as serve_probe;
@@ -154,6 +156,11 @@ impl Plugins {
     /// Returns `false`, and changes nothing, for the built-in frontend and backend, which have no predecessor.
     pub fn set_aside(&self, identity: Identity, reason: &str) -> bool {
         self.registry.set_aside(identity, reason)
+    }
+
+    /// Takes back a [`set_aside`](Self::set_aside), for a pass that failed only because it was given bad IR.
+    pub(crate) fn reinstate(&self, identity: Identity) {
+        self.registry.reinstate(identity);
     }
 
     /// Calls `listener` with each later set, or the last of several in quick succession. It runs on a thread of ours

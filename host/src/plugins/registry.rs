@@ -102,6 +102,12 @@ impl Registry {
         done
     }
 
+    pub fn reinstate(&self, identity: Identity) {
+        let mut state = self.state.lock();
+        state.selection.reinstate(identity);
+        self.publish(&mut state);
+    }
+
     fn publish(&self, state: &mut State) {
         let old = self.current.load_full();
         let unmet_before = state.selection.unmet.clone();

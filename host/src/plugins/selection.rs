@@ -62,6 +62,14 @@ impl Selection {
         true
     }
 
+    pub fn reinstate(&mut self, identity: Identity) {
+        let was_aside = Arc::make_mut(&mut self.maker.faults).remove(&identity).is_some();
+        if let Some(code) = self.issued.get(&identity).filter(|_| was_aside) {
+            log::warn!("the {} {} is back, as the fault was another's", code.module.kind, code.module.name);
+            self.refused.remove(&code.hash);
+        }
+    }
+
     /// The set that should follow `current`, with whichever of its instances still serve.
     pub fn select(&mut self, current: &PluginSet) -> PluginSet {
         let config = self.maker.config.clone();

@@ -12,6 +12,7 @@ mod tests;
 mod wave;
 
 use std::collections::VecDeque;
+use std::time::Instant;
 
 use super::{Function, Property, VerifyError, verify};
 use crate::compile::BufferDescriptor;
@@ -71,13 +72,15 @@ pub struct Dispatch<'a> {
     pub buffers: &'a [BufferDescriptor],
     /// How many instructions all waves together may run.
     pub max_steps: u64,
+    /// A time at which to give up, whatever the count of steps.
+    pub deadline: Option<Instant>,
 }
 
 impl Default for Dispatch<'_> {
     /// One workgroup with no inputs, and a hundred million steps.
     fn default() -> Self {
-        let max_steps = 100_000_000;
-        Self { groups: [1; 3], user_data: &[], program_addresses: &[], draw_words: &[], buffers: &[], max_steps }
+        let (groups, max_steps, deadline) = ([1; 3], 100_000_000, None);
+        Self { groups, user_data: &[], program_addresses: &[], draw_words: &[], buffers: &[], max_steps, deadline }
     }
 }
 
@@ -97,7 +100,7 @@ pub struct Report {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum RunError {
-    /// [`Dispatch::max_steps`] was reached.
+    /// [`Dispatch::max_steps`] or [`Dispatch::deadline`] was reached.
     #[error("the shader was still running after {0} steps; it may never end")]
     OutOfSteps(u64),
 }
@@ -143,6 +146,9 @@ impl Interpreter {
                 .next()
                 .map(|id| spare_waves.pop().unwrap_or_else(|| Wave::new(&self.function, &self.program)).restarted(id));
             let Some(mut wave) = started.or_else(|| ready.pop_front()) else { return Ok(()) };
+            if group.dispatch.deadline.is_some_and(|deadline| Instant::now() > deadline) {
+                return Err(RunError::OutOfSteps(group.report.steps));
+            }
             match wave.run(group)? {
                 Pause::Turn => ready.push_back(wave),
                 Pause::Barrier => at_barrier.push_back(wave),
