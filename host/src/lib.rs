@@ -1,6 +1,9 @@
 //! A shader recompiler and cache for console emulators.
 
+mod compile;
 pub mod executor;
 pub mod job;
 pub mod plan;
 pub mod plugins;
+pub mod runtime;
+pub mod vulkan;

@@ -4,9 +4,12 @@
 //! and fails by returning an error, which becomes the last line of standard error.
 
 mod activate;
+mod compile;
 mod doctor;
 mod output;
 mod plugin;
+mod run;
+mod shared;
 mod status;
 
 use std::io::Write;
@@ -29,6 +32,10 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Run a job's dispatch, and print the memory that it asks for
+    Run(run::Args),
+    /// Write the SPIR-V of a job's shaders
+    Compile(compile::Args),
     /// Show the plugins of a running host
     Status(status::Args),
     /// Make a plugin active in a running host
@@ -42,6 +49,8 @@ enum Command {
 fn run(cli: Cli) -> anyhow::Result<()> {
     let output = Output::new(cli.json);
     match cli.command {
+        Command::Run(args) => run::run(args, &output),
+        Command::Compile(args) => compile::run(args, &output),
         Command::Status(args) => status::run(args, &output),
         Command::Use(args) => activate::run(args, &output),
         Command::Plugin(args) => plugin::run(args, &output),

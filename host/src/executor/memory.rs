@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use crate::runtime::GuestMemory;
+
 /// An access to addresses that no region holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{size} bytes at {address:#x} are not all in guest memory")]
@@ -74,6 +76,12 @@ impl Memory {
             Some((region, offset as usize..end as usize))
         };
         found().ok_or(Unmapped { address, size })
+    }
+}
+
+impl GuestMemory for &Memory {
+    fn read(&mut self, address: u64, bytes: &mut [u8]) -> bool {
+        self.get(address, bytes.len() as u64).map(|found| bytes.copy_from_slice(found)).is_ok()
     }
 }
 

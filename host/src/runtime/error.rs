@@ -1,0 +1,47 @@
+//! Why the runtime gave no shader or no module. None of these harms it: the next call starts afresh.
+
+use hotshade_plugin_api::compile::Refusal;
+
+/// Why a call gave no result.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// The shader is unsupported or malformed, or needs code that could not be read; [`Refusal::kind`] says which.
+    /// This is an ordinary result, on which an emulator can fall back to a compiler of its own.
+    #[error("{refusal} ({plugin})")]
+    Refused {
+        /// The plugin that declined.
+        plugin: &'static str,
+        /// Its reason, with the guest instruction's offset where one is to blame.
+        refusal: Refusal,
+    },
+    /// A program's code could not be read. The same call may succeed later.
+    #[error("cannot read the code at {address:#x}")]
+    Memory {
+        /// Where the read began.
+        address: u64,
+    },
+    /// The arguments contradict each other, or are past a limit.
+    #[error("{0}")]
+    Invalid(String),
+    /// A plugin failed, and there is none to take its place.
+    #[error("{plugin} failed, and nothing can replace it: {reason}")]
+    Plugin {
+        /// Its name.
+        plugin: &'static str,
+        /// What it did.
+        reason: String,
+    },
+    /// No frontend, or no backend, is active.
+    #[error("no {0} is active")]
+    NoPlugin(&'static str),
+    /// The plugin directory, the cache or a thread could not be set up.
+    #[error("{0}")]
+    Setup(String),
+    /// The call came after [`Runtime::shutdown`](super::Runtime::shutdown), or was waiting when it began.
+    #[error("the runtime has been shut down")]
+    ShutDown,
+    /// A bug in hotshade itself.
+    #[error("internal error: {0}")]
+    Internal(String),
+}

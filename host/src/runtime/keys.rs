@@ -1,0 +1,75 @@
+//! The kinds of cache entry, and their keys. Each key holds exactly what shapes its entry.
+//!
+//! | Kind | Key |
+//! | --- | --- |
+//! | `source` | The surveyed code and register bits. It also names the group, so that outlasts plugins and devices. |
+//! | `plan` | The source, the target, the frontend, the passes and our slicer. |
+//! | `spirv` | The plan's key and the backend. |
+//! | `module` | The SPIR-V's key, the layout and the buffers' shapes. |
+
+use bytemuck::cast_slice;
+use hotshade_cache::{Cache, Codec, Key, Kind, KindSpec, Object};
+use hotshade_plugin_api::builtin::source_hash;
+use hotshade_plugin_api::compile::{Specialisation, Survey};
+
+use crate::compile::Source;
+use crate::plan::{self, Plan};
+use crate::plugins::PluginSet;
+
+/// Stands for the code that slices and reads plans, so that no version number has to be remembered.
+const SLICER: u128 = source_hash!("src/plan");
+
+pub struct Kinds {
+    source: Kind,
+    plan: Kind,
+    spirv: Kind,
+    module: Kind,
+}
+
+/// One shader's entries under one set of plugins.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Keys {
+    pub source: Key,
+    pub plan: Key,
+    pub spirv: Key,
+}
+
+/// A plan stays in memory decoded, ready for a draw.
+pub fn plan_object(plan: Plan) -> Object {
+    let size = plan.heap_bytes();
+    Object::new(plan, size)
+}
+
+impl Kinds {
+    pub fn define(cache: &Cache) -> Result<Self, hotshade_cache::Error> {
+        Ok(Self {
+            source: cache.define(KindSpec::new("source", 1))?,
+            plan: cache.define(
+                KindSpec::new("plan", plan::VERSION.into()).decode(|bytes| Plan::from_bytes(bytes).map(plan_object)),
+            )?,
+            spirv: cache.define(KindSpec::new("spirv", 1).codec(Codec::Spirv))?,
+            module: cache.define(KindSpec::new("module", 1).codec(Codec::Spirv))?,
+        })
+    }
+
+    pub fn keys(&self, set: &PluginSet, source: &Source, survey: &Survey) -> Keys {
+        let group = self.source.key(&[cast_slice(&source.encode(survey))]);
+        let target: Vec<_> = source.target.iter().map(|(feature, value)| [feature.0.into(), value]).collect();
+        let frontend = set.frontend.iter().map(|frontend| frontend.identity.0);
+        let makers: Vec<_> = frontend.chain(set.passes.iter().map(|pass| pass.identity.0)).collect();
+        let plan =
+            self.plan.key(&[&group.as_bytes(), cast_slice(&target), makers.as_flattened(), &SLICER.to_le_bytes()]);
+        let backend = set.backend.as_ref().map(|backend| backend.identity).unwrap_or_default();
+        let spirv = self.spirv.key(&[&plan.as_bytes(), &backend.0]);
+        Keys { source: group.in_group(&group), plan: plan.in_group(&group), spirv: spirv.in_group(&group) }
+    }
+
+    pub fn module(&self, keys: &Keys, state: &Specialisation<'_>) -> Key {
+        let layout: Vec<_> = state.layout().iter().map(|it| [it.role.0, it.set, it.binding]).collect();
+        let shapes: Vec<_> = state.buffers().iter().map(|it| [it.word1, it.word3, it.alignment]).collect();
+        let push = [state.push_range().start, state.push_range().end];
+        let key =
+            self.module.key(&[&keys.spirv.as_bytes(), cast_slice(&layout), cast_slice(&push), cast_slice(&shapes)]);
+        key.in_group(&keys.source)
+    }
+}

@@ -1,0 +1,50 @@
+//! Where the emulator wants our resources in its pipeline layout.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use hotshade_plugin_api::compile::{Binding, BindingRole, BufferShape, Specialisation};
+
+use super::Error;
+
+/// The set and binding of each role, and the push constant bytes that we may use. Clones are cheap.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Layout {
+    /// Sorted by role, so that equal layouts have equal keys.
+    bindings: Arc<[Binding]>,
+    push: Range<u32>,
+}
+
+impl Layout {
+    /// Takes each role with its set and binding. A shader that needs a role which is left out is refused.
+    pub fn new(roles: impl IntoIterator<Item = (BindingRole, u32, u32)>, push: Range<u32>) -> Result<Self, Error> {
+        let mut bindings: Vec<_> =
+            roles.into_iter().map(|(role, set, binding)| Binding { role, set, binding, count: 0 }).collect();
+        bindings.sort_by_key(|it| it.role);
+        for (index, Binding { role, set, binding, .. }) in bindings.iter().copied().enumerate() {
+            let clashes = |other: &&Binding| other.role == role || (other.set, other.binding) == (set, binding);
+            if let Some(other) = bindings[..index].iter().find(clashes) {
+                let first = format!("{} at set {}, binding {}", other.role, other.set, other.binding);
+                return Err(Error::Invalid(format!(
+                    "the layout has {first}, and {role} at set {set}, binding {binding}"
+                )));
+            }
+        }
+        if push.start > push.end || !(push.start | push.end).is_multiple_of(4) {
+            return Err(Error::Invalid(format!("the push range {push:?} is not made of whole words")));
+        }
+        Ok(Self { bindings: bindings.into(), push })
+    }
+
+    pub(super) fn with_shapes<'a>(&'a self, shapes: &'a [BufferShape]) -> Specialisation<'a> {
+        Specialisation::new(&self.bindings, self.push.clone(), shapes)
+    }
+}
+
+/// Set 0, with each role at the binding of its own number, and the first 128 bytes of push constants.
+impl Default for Layout {
+    fn default() -> Self {
+        let roles = [BindingRole::BUFFERS, BindingRole::DRAW_WORDS, BindingRole::RANGE_TABLE, BindingRole::WORKSPACE];
+        Self { bindings: roles.map(|role| Binding { role, set: 0, binding: role.0, count: 0 }).into(), push: 0..128 }
+    }
+}

@@ -1,0 +1,190 @@
+//! The calls that an emulator makes: register a shader, resolve it for a draw, end a frame, shut down.
+//!
+//! ```text
+//! register ─► copy the code ─► survey ─► keys ─► the prepare policy ─► [source] [plan] [spirv]
+//! resolve  ─► [plan] + user data + guest memory ─► resources ─► [module]
+//! ```
+//!
+//! Brackets are cache entries, and any that is missing is built again. Every call may come from any thread, or from a
+//! fiber with 64 KiB of stack: plugins run on our workers, and guest memory is read on the caller's thread with no lock
+//! held. `docs/embedding.md` shows the whole sequence.
+
+mod claims;
+mod counters;
+mod error;
+mod float_state;
+mod keys;
+mod layout;
+mod policies;
+mod prepare;
+mod register;
+mod resolve;
+mod shader;
+mod tasks;
+mod workers;
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+use std::time::{Duration, Instant};
+
+use hotshade_cache::Cache;
+use hotshade_plugin_api::ir::Function;
+
+pub use counters::Counters;
+pub use error::Error;
+pub use layout::Layout;
+pub use register::{Code, Registration, Schedule};
+pub use resolve::{Draw, Resolved};
+pub use shader::Shader;
+
+pub use crate::compile::modules::Module;
+pub use crate::plan::{Buffer, Usage};
+use crate::plugins::{self, Plugins};
+use workers::Workers;
+
+/// Called first on a new thread, whose name says what it is for.
+pub type ThreadHook = Arc<dyn Fn() + Send + Sync>;
+
+/// The emulator's view of guest memory. Any `FnMut(u64, &mut [u8]) -> bool` is one.
+pub trait GuestMemory {
+    /// Fills `bytes` from `address`, and says whether it could.
+    ///
+    /// Thread: the caller's, with no lock of ours held, so it may wait for the GPU or call the runtime again.
+    fn read(&mut self, address: u64, bytes: &mut [u8]) -> bool;
+}
+
+impl<F: FnMut(u64, &mut [u8]) -> bool> GuestMemory for F {
+    fn read(&mut self, address: u64, bytes: &mut [u8]) -> bool {
+        self(address, bytes)
+    }
+}
+
+/// How to start a [`Runtime`].
+pub struct Config {
+    /// Where plugins come from. By default, the built-in ones serve.
+    pub plugins: plugins::Settings,
+    /// The cache's folder and budgets. By default nothing is stored. The runtime sets its callbacks.
+    pub cache: hotshade_cache::Config,
+    /// Threads that compile, at least one. With two or more, one is kept free for draws that are waiting.
+    pub workers: usize,
+    /// How long one call into a plugin may take before it counts as a stall.
+    pub stall_limit: Duration,
+    /// Runs on every thread that the runtime, its cache and its plugin loader start, in place of their own hooks.
+    pub on_thread_start: Option<ThreadHook>,
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        let cores = std::thread::available_parallelism().map_or(1, usize::from);
+        Self {
+            plugins: Default::default(),
+            cache: Default::default(),
+            workers: (cores / 2).clamp(2, 8),
+            stall_limit: Duration::from_secs(5),
+            on_thread_start: None,
+        }
+    }
+}
+
+/// A recompiler with its cache and its plugins. Dropping it waits for nothing; [`shutdown`](Self::shutdown) does.
+pub struct Runtime {
+    shared: Arc<Shared>,
+    workers: Arc<Workers>,
+}
+
+/// What the workers' tasks need.
+struct Shared {
+    plugins: Plugins,
+    cache: Arc<Cache>,
+    kinds: keys::Kinds,
+    claims: claims::Claims,
+    tally: counters::Tally,
+}
+
+impl Runtime {
+    /// Loads the plugins, opens the cache and starts the workers.
+    pub fn new(config: Config) -> Result<Self, Error> {
+        let own = config.on_thread_start.clone();
+        let hook: ThreadHook = Arc::new(move || {
+            // A hook that panics must not cost us the thread.
+            let _ = catch_unwind(AssertUnwindSafe(|| own.as_ref().inspect(|hook| hook())));
+            float_state::reset();
+        });
+        // Loading plugins needs more stack than the caller may have.
+        let starter = std::thread::Builder::new().name("hotshade-start".into()).spawn(move || {
+            hook();
+            Self::start(config, hook)
+        });
+        let starter = starter.map_err(|cause| Error::Setup(format!("cannot start a thread: {cause}")))?;
+        starter.join().unwrap_or_else(|_| Err(Error::Internal("a panic during start-up".into())))
+    }
+
+    fn start(mut config: Config, hook: ThreadHook) -> Result<Self, Error> {
+        let setup = |cause: &dyn std::error::Error| Error::Setup(cause.to_string());
+        config.plugins.on_thread_start = Some(hook.clone());
+        config.cache.on_thread_start = Some(hook.clone());
+        let plugins = Plugins::open(config.plugins).map_err(|cause| setup(&cause))?;
+        config.cache.on_policy_fault = Some(policies::on_fault(&plugins));
+        let cache = Arc::new(Cache::open(config.cache).map_err(|cause| setup(&cause))?);
+        let kinds = keys::Kinds::define(&cache).map_err(|cause| setup(&cause))?;
+        let workers = Workers::start(config.workers, config.stall_limit, plugins.clone(), hook)?;
+        let shared = Arc::new(Shared { plugins, cache, kinds, claims: Default::default(), tally: Default::default() });
+        policies::follow(&shared);
+        counters::show_in_status(&shared, &workers);
+        Ok(Self { shared, workers })
+    }
+
+    /// Says that a frame was presented. Policies and experiments count time in frames.
+    pub fn end_frame(&self) {
+        self.shared.cache.end_frame();
+        self.shared.plugins.set_frame(self.shared.tally.frames.fetch_add(1, Ordering::Relaxed) + 1);
+    }
+
+    /// Waits for the compiles that are queued, and until all that was built is safe on disk. Returns `false` if that
+    /// takes longer than `timeout`, or the disk refuses.
+    pub fn flush(&self, timeout: Duration) -> bool {
+        let start = Instant::now();
+        self.workers.wait_until_idle(timeout) & self.shared.cache.flush(timeout.saturating_sub(start.elapsed())).is_ok()
+    }
+
+    /// Drops the compiles that have not begun, stores what was built, and ends our threads. Returns `false` if that
+    /// takes longer than `timeout`, or the disk refuses. A [`Resolved`] stays valid.
+    pub fn shutdown(&self, timeout: Duration) -> bool {
+        let start = Instant::now();
+        // A stalled plugin must not use up the time that the writes need.
+        let has_stopped = self.workers.shutdown(timeout / 2);
+        self.shared.plugins.shutdown();
+        has_stopped & self.shared.cache.shutdown(timeout.saturating_sub(start.elapsed())).is_ok()
+    }
+
+    /// What has happened so far.
+    pub fn counters(&self) -> Counters {
+        self.shared.tally.read(&self.workers)
+    }
+
+    /// The cache, for its counters and budgets, or to keep kinds of the emulator's own in it.
+    pub fn cache(&self) -> &Cache {
+        &self.shared.cache
+    }
+
+    /// The plugins.
+    pub fn plugins(&self) -> &Plugins {
+        &self.shared.plugins
+    }
+
+    /// The shader's IR after the active passes, made afresh for the caller. The runtime itself keeps none.
+    pub fn translate(&self, shader: &Shader) -> Result<Vec<Function>, Error> {
+        let shader = shader.clone();
+        self.run(move |worker| {
+            let (compiler, source) = (worker.compiler(), shader.source());
+            compiler.translate(source, &compiler.survey(source)?)
+        })
+    }
+}
+
+impl Drop for Runtime {
+    fn drop(&mut self) {
+        self.workers.stop();
+    }
+}

@@ -1,0 +1,90 @@
+//! A logical device with one compute queue, and exactly the features that its target declares.
+#![allow(unsafe_code)]
+
+use std::mem::ManuallyDrop;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use ash::vk;
+use hotshade_plugin_api::compile::Feature;
+
+use super::adapter::Adapter;
+use super::instance::Instance;
+use super::{Call, Error, Settings};
+
+/// Everything made from the device keeps it alive.
+pub struct Device {
+    pub raw: ash::Device,
+    pub queue: vk::Queue,
+    pub adapter: Adapter,
+    pub instance: ManuallyDrop<Instance>,
+    /// Set from a submission until it is seen to end, which for a shader that never ends is for good.
+    is_working: AtomicBool,
+}
+
+impl Device {
+    pub fn open(settings: &Settings) -> Result<Arc<Self>, Error> {
+        let instance = Instance::new(settings.validate)?;
+        let adapter = Adapter::choose(&instance, settings.device.as_deref())?;
+        let has = |feature| adapter.info.target.has(feature);
+        // Every device has robustBufferAccess. It keeps a descriptor that reaches past guest memory harmless.
+        let features = vk::PhysicalDeviceFeatures::default()
+            .robust_buffer_access(true)
+            .shader_int64(has(Feature::INT64))
+            .shader_float64(has(Feature::FLOAT64));
+        let mut features12 = vk::PhysicalDeviceVulkan12Features::default()
+            .buffer_device_address(true)
+            .shader_buffer_int64_atomics(has(Feature::INT64_ATOMICS));
+        let mut features13 =
+            vk::PhysicalDeviceVulkan13Features::default().subgroup_size_control(true).compute_full_subgroups(true);
+        let mut robustness =
+            vk::PhysicalDeviceRobustness2FeaturesEXT::default().robust_buffer_access2(true).null_descriptor(true);
+        let queues =
+            [vk::DeviceQueueCreateInfo::default().queue_family_index(adapter.queue_family).queue_priorities(&[1.0])];
+        let extensions = [ash::ext::robustness2::NAME.as_ptr()];
+        let mut info = vk::DeviceCreateInfo::default()
+            .queue_create_infos(&queues)
+            .enabled_features(&features)
+            .push_next(&mut features12);
+        if has(Feature::SUBGROUP_SIZES) {
+            info = info.push_next(&mut features13);
+        }
+        if has(Feature::ROBUST_BUFFERS) {
+            info = info.enabled_extension_names(&extensions).push_next(&mut robustness);
+        }
+        // SAFETY: the adapter is the instance's and has these features and this queue; `info` outlives the call.
+        let (raw, queue) = unsafe {
+            let raw = instance.raw.create_device(adapter.raw, &info, None).call("vkCreateDevice")?;
+            let queue = raw.get_device_queue(adapter.queue_family, 0);
+            (raw, queue)
+        };
+        Ok(Arc::new(Self { raw, queue, adapter, instance: ManuallyDrop::new(instance), is_working: false.into() }))
+    }
+
+    pub fn is_working(&self) -> bool {
+        self.is_working.load(Ordering::Relaxed)
+    }
+
+    pub fn set_working(&self, is_working: bool) {
+        self.is_working.store(is_working, Ordering::Relaxed);
+    }
+
+    /// Destroys an object, unless work that never finished may still use it. Waiting could hang, so it then leaks.
+    pub fn release(&self, destroy: impl FnOnce(&ash::Device)) {
+        if !self.is_working() {
+            destroy(&self.raw);
+        }
+    }
+}
+
+impl Drop for Device {
+    fn drop(&mut self) {
+        if !self.is_working() {
+            // SAFETY: every object of the device holds it, so none is left, and the instance is not used again.
+            unsafe {
+                self.raw.destroy_device(None);
+                ManuallyDrop::drop(&mut self.instance);
+            }
+        }
+    }
+}

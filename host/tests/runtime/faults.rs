@@ -1,0 +1,63 @@
+//! A plugin that panics, stalls or returns something wrong is set aside, and the draw is served all the same.
+
+use std::thread;
+use std::time::Duration;
+
+use hotshade::runtime::Schedule;
+
+use crate::fakes::{END, Gate, checksum};
+use crate::harness::*;
+
+const FAKES: [&str; 4] = ["toy", "first", "second", "spell"];
+
+#[track_caller]
+fn assert_only_set_aside(emulator: &Emulator, culprit: &str, cause: &str) {
+    for name in FAKES {
+        match emulator.reason(name) {
+            Some(reason) => assert!(name == culprit && reason.contains(cause), "{name}: {reason}"),
+            None => assert_ne!(name, culprit),
+        }
+    }
+}
+
+#[test]
+fn each_kind_of_plugin_is_replaced_by_its_predecessor_when_it_panics() {
+    for culprit in FAKES {
+        let emulator = Emulator::start("");
+        emulator.swap(&format!("options.{culprit}.act = 'panic'"));
+        assert_eq!(emulator.show(&[END]).checksum, checksum(&[END]));
+        assert_only_set_aside(&emulator, culprit, "as the test asked");
+    }
+}
+
+/// The passes panic on bad IR, so this also shows that a culprit's victim is not blamed.
+#[test]
+fn a_wrong_result_is_traced_to_the_plugin_that_gave_it() {
+    for (culprit, cause) in FAKES.into_iter().zip(["bad IR", "bad IR", "bad IR", "not whole SPIR-V"]) {
+        let emulator = Emulator::start("");
+        emulator.swap(&format!("options.{culprit}.act = 'wrong'"));
+        assert_eq!(emulator.show(&[END]).checksum, checksum(&[END]));
+        assert_only_set_aside(&emulator, culprit, cause);
+        assert_eq!(emulator.runtime.plugins().current().passes.len(), 2, "{culprit}");
+    }
+}
+
+#[test]
+fn a_stalled_thread_is_replaced_and_those_that_waited_for_it_are_served() {
+    for workers in [1, 3] {
+        let (name, limit) = (format!("stall-{workers}"), Duration::from_secs(2));
+        let emulator = Emulator::start_with("", |config| (config.workers, config.stall_limit) = (workers, limit));
+        let shader = emulator.register(&[END], Schedule::Deferred).unwrap();
+        emulator.swap(&format!("options.first.gate = '{name}'"));
+        thread::scope(|scope| {
+            for _ in 0..3 {
+                scope.spawn(|| assert_eq!(emulator.draw(&shader).unwrap().checksum, checksum(&[END])));
+            }
+        });
+        assert_only_set_aside(&emulator, "first", "it stalled for more than 2s");
+        assert_eq!((Gate::named(&name).arrivals(1).len(), emulator.work()), (1, (1, 1)));
+        // The abandoned thread is still stuck, and nothing waits for it.
+        emulator.stop();
+        Gate::named(&name).open();
+    }
+}
