@@ -15,6 +15,18 @@ impl Function {
         all.filter(|(_, inst)| inst.block != Block::NONE).map(|(index, inst)| (Value(index as u32), inst))
     }
 
+    /// Whether two values of one type are the same value, or equal constants.
+    #[inline]
+    pub fn is_same(&self, a: Value, b: Value) -> bool {
+        a == b || self.as_constant(a).is_some_and(|bits| self.as_constant(b) == Some(bits))
+    }
+
+    /// A value's operands, if it is an `op` with `N` of them. Patterns are matched with this.
+    #[inline]
+    pub fn as_op<const N: usize>(&self, value: Value, op: Op) -> Option<[Value; N]> {
+        if self[value].op == op { self.operands(value).try_into().ok() } else { None }
+    }
+
     /// Takes an instruction out of its block, and names an equal value that dominates it to stand in its place.
     ///
     /// Before the pass ends, each user must go through [`update_operands`](Self::update_operands).
