@@ -1,0 +1,148 @@
+//! Float arithmetic that also flushes, fuses and makes NaNs as the guest does. Operands and results are bits.
+//!
+//! Denormals that the guest's mode keeps are kept only as far as the host keeps them.
+
+use hotshade_plugin_api::ir::{FloatMode, Op};
+use rspirv::spirv::{GlslStd450Op as Glsl, Op as Spv};
+
+use super::{float, small_float};
+use crate::spirv::{Expr, Ty};
+
+/// The fields of a float, as constants of the integer type that holds it.
+struct Fields<'w> {
+    sign: Expr<'w>,
+    exponent: Expr<'w>,
+    quiet: Expr<'w>,
+}
+
+fn fields(bits: Expr<'_>) -> Fields<'_> {
+    let (top, mantissa_bits) = if bits.ty.is_wide() { (63, 52) } else { (31, 23) };
+    let constant = |pattern: u64| bits.w.constant(bits.ty, pattern);
+    let exponent = constant((1 << top) - (1 << mantissa_bits));
+    Fields { sign: constant(1 << top), exponent, quiet: constant(1 << (mantissa_bits - 1)) }
+}
+
+fn flush(bits: Expr<'_>) -> Expr<'_> {
+    let Fields { sign, exponent, .. } = fields(bits);
+    (bits & exponent).equals(0).select(bits & sign, bits)
+}
+
+pub(crate) fn is_nan(bits: Expr<'_>) -> Expr<'_> {
+    let Fields { sign, exponent, .. } = fields(bits);
+    exponent.below(bits & !sign)
+}
+
+/// Gives a NaN result the bits of the first NaN among the operands.
+pub(crate) fn with_guest_nan<'w>(result: Expr<'w>, operands: &[Expr<'w>]) -> Expr<'w> {
+    let Fields { sign, exponent, quiet } = fields(result);
+    let nan = operands.iter().rev().fold(sign | exponent, |later, operand| is_nan(*operand).select(*operand, later));
+    is_nan(result).select(nan | quiet, result)
+}
+
+pub(super) fn write<'w>(op: Op, immediate: u64, operands: &[Expr<'w>], host_fuses: bool) -> Option<Expr<'w>> {
+    let (mode, first) = (FloatMode::from_bits(immediate), *operands.first()?);
+    let always_flushes =
+        matches!(op, Op::FMAD | Op::RCP | Op::RSQ | Op::SQRT | Op::EXP2 | Op::LOG2) && !first.ty.is_wide();
+    let flushed = |bits| if mode.flush || always_flushes { flush(bits) } else { bits };
+    let bare = |op, operands: &[Expr<'w>]| {
+        float::write(op, immediate, &operands.iter().map(|bits| bits.as_float()).collect::<Vec<_>>())
+    };
+    match (op, operands) {
+        (Op::FNEG, _) => return Some(first ^ fields(first).sign),
+        (Op::FABS, _) => return Some(first & !fields(first).sign),
+        (Op::F16_TO_F32, _) => return Some(small_float::from_half(first)),
+        (Op::F32_TO_F64, _) => return bare(op, &[flushed(first)]),
+        (Op::F64_TO_F32, _) => return Some(flushed(bare(op, operands)?.as_int())),
+        (Op::U32_TO_F32 | Op::I32_TO_F32 | Op::U32_TO_F64 | Op::I32_TO_F64, _) => return float::write(op, 0, operands),
+        (Op::FLOAT_TO_U32 | Op::FLOAT_TO_I32 | Op::F32_TO_F16 | Op::F32_TO_F16_TRUNC, _) => return bare(op, operands),
+        (Op::FSUB, &[a, b]) => return write(Op::FADD, immediate, &[a, b ^ fields(b).sign], host_fuses),
+        (Op::LDEXP, &[a, exponent]) => {
+            let scaled = float::write(op, immediate, &[flushed(a).as_float(), exponent])?;
+            return Some(with_guest_nan(flushed(scaled.as_int()), &[a]));
+        }
+        _ => {}
+    }
+
+    let inputs: Vec<Expr<'w>> = operands.iter().map(|bits| flushed(*bits)).collect();
+    let result = match (op, inputs.as_slice()) {
+        (Op::FCMP, _) => return bare(op, &inputs),
+        (Op::FMIN | Op::FMAX, &[a, b]) => return Some(extreme(op == Op::FMAX, a, b, mode.ieee)),
+        (Op::SATURATE, &[a]) => {
+            let one = a.as_float().like(1.0).as_int();
+            // Negative numbers and NaNs lie above infinity when the bits are read as unsigned.
+            return Some(fields(a).exponent.at_least(a).select(a.min(one), 0));
+        }
+        (Op::FADD | Op::FMUL, _) => bare(op, &inputs)?.precise(),
+        (Op::FMUL_LEGACY, &[a, b]) => {
+            let is_zero = |bits: Expr<'w>| (bits << 1).equals(0);
+            (is_zero(a) | is_zero(b)).select(a.like(0), bare(Op::FMUL, &inputs)?.precise().as_int())
+        }
+        (Op::FMAD, &[a, b, c]) => {
+            let product = flush(bare(Op::FMUL, &[a, b])?.precise().as_int());
+            let product = with_guest_nan(product, &[a, b]);
+            return Some(with_guest_nan(flush(bare(Op::FADD, &[product, c])?.precise().as_int()), &[product, c]));
+        }
+        (Op::FMA, _) if host_fuses => bare(op, &inputs)?.precise(),
+        (Op::FMA, &[a, b, c]) if a.ty.is_wide() => fused_double(a.as_float(), b.as_float(), c.as_float()),
+        (Op::FMA, &[a, b, c]) => fused_single(a.as_float(), b.as_float(), c.as_float()),
+        (Op::SIN | Op::COS, &[turns]) => {
+            // Hosts are precise only near zero, and whole turns can be taken off without rounding.
+            let turns = turns.as_float();
+            let reduced = (turns - turns.glsl(Glsl::RoundEven)).precise();
+            reduced.is_nan().select(reduced, float::write(op, immediate, &[reduced])?)
+        }
+        _ => bare(op, &inputs)?,
+    };
+    Some(with_guest_nan(flushed(result.as_int()), operands))
+}
+
+/// The minimum or the maximum, compared as integers so that the host's view of zeros and denormals has no say.
+pub(crate) fn extreme<'w>(is_max: bool, a: Expr<'w>, b: Expr<'w>, ieee: bool) -> Expr<'w> {
+    let Fields { sign, quiet, .. } = fields(a);
+    let rank = |bits: Expr<'w>| bits.at_least(sign).select(!bits, bits | sign);
+    let ordered = if is_max { rank(a).below(rank(b)) } else { rank(b).below(rank(a)) };
+    let result = (is_nan(a) | (ordered & !is_nan(b))).select(b, a);
+    let signals = |bits: Expr<'w>| is_nan(bits) & (bits & quiet).equals(0);
+    if ieee { signals(a).select(a | quiet, signals(b).select(b | quiet, result)) } else { result }
+}
+
+/// A sum and its rounding error, which together are exact (Knuth).
+fn two_sum<'w>(a: Expr<'w>, b: Expr<'w>) -> (Expr<'w>, Expr<'w>) {
+    let sum = (a + b).precise();
+    let b_part = (sum - a).precise();
+    let a_part = (sum - b_part).precise();
+    (sum, ((a - a_part).precise() + (b - b_part).precise()).precise())
+}
+
+/// A sum of doubles, rounded to the neighbour whose last bit is odd. Rounding that again gives no second error.
+fn sum_to_odd<'w>(a: Expr<'w>, b: Expr<'w>) -> Expr<'w> {
+    let (sum, error) = two_sum(a, b);
+    let bits = sum.as_int();
+    let overshot = (bits ^ error.as_int()).at_least(fields(bits).sign);
+    let odd = overshot.select(bits - 1, bits) | 1;
+    error.compare(Spv::FOrdNotEqual, 0.0).select(odd, bits).as_float()
+}
+
+/// The product of two floats is exact as a double.
+fn fused_single<'w>(a: Expr<'w>, b: Expr<'w>, c: Expr<'w>) -> Expr<'w> {
+    let [a, b, c] = [a, b, c].map(|float| a.w.op(Spv::FConvert, Ty::F64, &[float]));
+    a.w.op(Spv::FConvert, Ty::F32, &[sum_to_odd((a * b).precise(), c)])
+}
+
+/// After Boldo and Melquiond. It is exact unless the product's error underflows or a step overflows; in the second
+/// case it gives the unfused result.
+fn fused_double<'w>(a: Expr<'w>, b: Expr<'w>, c: Expr<'w>) -> Expr<'w> {
+    let split = |x: Expr<'w>| {
+        let high = ((x.as_int() + (1 << 26)) & x.w.constant(Ty::U64, u64::MAX << 27)).as_float();
+        (high, (x - high).precise())
+    };
+    let ((a_high, a_low), (b_high, b_low)) = (split(a), split(b));
+    let product = (a * b).precise();
+    let parts = [(a_high, b_high), (a_high, b_low), (a_low, b_high), (a_low, b_low)];
+    let error = parts.into_iter().fold(-product, |sum, (x, y)| (sum + (x * y).precise()).precise());
+    let (rough, rest) = two_sum(product, c);
+    let correction = sum_to_odd(rest, error);
+    let is_usable =
+        correction.compare(Spv::FOrdNotEqual, 0.0) & correction.glsl(Glsl::FAbs).compare(Spv::FOrdLessThan, f64::MAX);
+    is_usable.select((rough + correction).precise(), rough)
+}

@@ -1,0 +1,112 @@
+//! Float arithmetic with the host's own operations, and the guest's rules for min, max, clamps and conversions.
+
+use std::f64::consts::TAU;
+
+use hotshade_plugin_api::ir::{Op, Predicate};
+use rspirv::spirv::{GlslStd450Op as Glsl, Op as Spv};
+
+use super::small_float::{self, Rounding};
+use crate::spirv::{Expr, Ty};
+
+pub(super) fn write<'w>(op: Op, immediate: u64, operands: &[Expr<'w>]) -> Option<Expr<'w>> {
+    let w = operands.first()?.w;
+    Some(match (op, operands) {
+        (Op::FNEG, &[a]) => -a,
+        (Op::FABS, &[a]) => a.glsl(Glsl::FAbs),
+        (Op::FADD, &[a, b]) => a + b,
+        (Op::FSUB, &[a, b]) => a - b,
+        (Op::FMUL, &[a, b]) => a * b,
+        (Op::FMUL_LEGACY, &[a, b]) => {
+            (a.compare(Spv::FOrdEqual, 0.0) | b.compare(Spv::FOrdEqual, 0.0)).select(a.like(0.0), a * b)
+        }
+        (Op::FMA | Op::FMAD, &[a, _, _]) => w.glsl(Glsl::Fma, a.ty, operands),
+        (Op::FMIN, &[a, b]) => a.glsl_with(Glsl::NMin, b),
+        (Op::FMAX, &[a, b]) => a.glsl_with(Glsl::NMax, b),
+        (Op::SATURATE, &[a]) => clamp(a, 0.0, 1.0),
+        (Op::FLOOR, &[a]) => a.glsl(Glsl::Floor),
+        (Op::CEIL, &[a]) => a.glsl(Glsl::Ceil),
+        (Op::TRUNC, &[a]) => a.glsl(Glsl::Trunc),
+        (Op::ROUND_EVEN, &[a]) => a.glsl(Glsl::RoundEven),
+        (Op::FRACT, &[a]) => {
+            let fraction = (a - a.glsl(Glsl::Floor)).precise();
+            let below_one = w.constant(a.ty, a.like(1.0).constant()? - 1);
+            fraction.compare(Spv::FOrdGreaterThanEqual, 1.0).select(below_one, fraction)
+        }
+        (Op::RCP, &[a]) => a.like(1.0) / a,
+        (Op::RSQ, &[a]) => a.glsl(Glsl::InverseSqrt),
+        (Op::SQRT, &[a]) => a.glsl(Glsl::Sqrt),
+        (Op::EXP2, &[a]) => a.glsl(Glsl::Exp2),
+        (Op::LOG2, &[a]) => a.glsl(Glsl::Log2),
+        (Op::SIN, &[turns]) => (turns * TAU).glsl(Glsl::Sin),
+        (Op::COS, &[turns]) => (turns * TAU).glsl(Glsl::Cos),
+        (Op::LDEXP, &[a, exponent]) => scale(a, exponent),
+        (Op::FCMP, &[a, b]) => compare(Predicate::from_bits(immediate), a, b),
+        (Op::FLOAT_TO_U32, &[a]) => {
+            let in_range = w.op(Spv::ConvertFToU, Ty::U32, &[a.glsl_with(Glsl::NMax, 0.0)]);
+            a.compare(Spv::FOrdGreaterThanEqual, 2f64.powi(32)).select(w.u32(u32::MAX), in_range)
+        }
+        (Op::FLOAT_TO_I32, &[a]) => {
+            let in_range = w.op(Spv::ConvertFToS, Ty::U32, &[a.glsl_with(Glsl::NMax, -(2f64.powi(31)))]);
+            let clamped = a.compare(Spv::FOrdGreaterThanEqual, 2f64.powi(31)).select(w.u32(u32::MAX / 2), in_range);
+            a.is_nan().select(w.u32(0), clamped)
+        }
+        (Op::U32_TO_F32, _) => w.op(Spv::ConvertUToF, Ty::F32, operands),
+        (Op::I32_TO_F32, _) => w.op(Spv::ConvertSToF, Ty::F32, operands),
+        (Op::U32_TO_F64, _) => w.op(Spv::ConvertUToF, Ty::F64, operands),
+        (Op::I32_TO_F64, _) => w.op(Spv::ConvertSToF, Ty::F64, operands),
+        (Op::F32_TO_F64, _) => w.op(Spv::FConvert, Ty::F64, operands),
+        (Op::F64_TO_F32, _) => w.op(Spv::FConvert, Ty::F32, operands),
+        (Op::F16_TO_F32, _) => w.glsl(Glsl::UnpackHalf2x16, Ty::F32x2, operands).part(0),
+        // `PackHalf2x16` may round either way.
+        (Op::F32_TO_F16, &[a]) => small_float::to_half(a, Rounding::Nearest),
+        (Op::F32_TO_F16_TRUNC, &[a]) => small_float::to_half(a, Rounding::TowardsZero),
+        _ => return None,
+    })
+}
+
+/// A NaN becomes the lower bound.
+pub(super) fn clamp(a: Expr<'_>, low: f64, high: f64) -> Expr<'_> {
+    a.w.glsl(Glsl::NClamp, a.ty, &[a, a.like(low), a.like(high)])
+}
+
+fn compare<'w>(predicate: Predicate, a: Expr<'w>, b: Expr<'w>) -> Expr<'w> {
+    let op = match predicate {
+        Predicate::LT => Spv::FOrdLessThan,
+        Predicate::EQ => Spv::FOrdEqual,
+        Predicate::LE => Spv::FOrdLessThanEqual,
+        Predicate::GT => Spv::FOrdGreaterThan,
+        Predicate::LG => Spv::FOrdNotEqual,
+        Predicate::GE => Spv::FOrdGreaterThanEqual,
+        Predicate::NGE => Spv::FUnordLessThan,
+        Predicate::NLG => Spv::FUnordEqual,
+        Predicate::NGT => Spv::FUnordLessThanEqual,
+        Predicate::NLE => Spv::FUnordGreaterThan,
+        Predicate::NEQ => Spv::FUnordNotEqual,
+        Predicate::NLT => Spv::FUnordGreaterThanEqual,
+        Predicate::ORDERED => return !(a.is_nan() | b.is_nan()),
+        Predicate::UNORDERED => return a.is_nan() | b.is_nan(),
+        _ => return a.w.bool(predicate == Predicate::TRUE),
+    };
+    a.compare(op, b)
+}
+
+/// `Ldexp` is undefined for large exponents, so this multiplies by up to three powers of two.
+///
+/// The largest step comes last: a value that an earlier one made denormal then ends as zero, and is not rounded twice.
+fn scale<'w>(a: Expr<'w>, exponent: Expr<'w>) -> Expr<'w> {
+    let w = a.w;
+    let (bias, position): (i32, u32) = if a.ty.is_wide() { (1023, 20) } else { (127, 23) };
+    let mut rest = exponent;
+    let steps = [(); 3].map(|()| {
+        let step = match rest.constant() {
+            Some(known) => w.u32((known as i32).clamp(1 - bias, bias) as u32),
+            None => w.glsl(Glsl::SClamp, Ty::U32, &[rest, w.u32((1 - bias) as u32), w.u32(bias as u32)]),
+        };
+        rest = rest - step;
+        step
+    });
+    steps.into_iter().rev().filter(|step| step.constant() != Some(0)).fold(a, |scaled, step| {
+        let top = (step + bias as u32) << position;
+        (scaled * if a.ty.is_wide() { w.pack(Ty::F64, w.u32(0), top) } else { top.as_float() }).precise()
+    })
+}

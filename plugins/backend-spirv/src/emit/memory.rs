@@ -1,0 +1,124 @@
+//! Memory accesses, each as a call to a routine, and the barriers that order them.
+
+use hotshade_plugin_api::ir::{self, Op, Type, Value};
+use rspirv::spirv::{Capability, MemorySemantics, Op as Spv, Scope};
+
+use super::{Emitter, values};
+use crate::routine::{MAX_PARAMETERS, Place};
+use crate::spirv::{Expr, Ty};
+
+/// A call's arguments, which are few enough for the stack.
+struct Arguments<'w> {
+    list: [Expr<'w>; MAX_PARAMETERS],
+    count: usize,
+}
+
+impl<'w> Arguments<'w> {
+    fn push(&mut self, argument: Expr<'w>) {
+        self.list[self.count] = argument;
+        self.count += 1;
+    }
+
+    /// Leaves out an argument that has its usual value, and says whether it was given.
+    fn push_unless(&mut self, usual: u64, argument: Expr<'w>) -> bool {
+        let is_given = argument.constant() != Some(usual);
+        if is_given {
+            self.push(argument);
+        }
+        is_given
+    }
+}
+
+impl<'w> Emitter<'_, 'w> {
+    pub(super) fn access(&mut self, value: Value, copy: u32) -> Option<Expr<'w>> {
+        let (w, inst, operands) = (self.w, &self.function[value], self.function.operands(value));
+        let mut arguments = Arguments { list: [w.u32(0); MAX_PARAMETERS], count: 0 };
+        let mut place = self.place(operands[0], copy, &mut arguments)?;
+
+        let is_read = matches!(inst.op, Op::LOAD | Op::LOAD_FORMATTED);
+        for data in &operands[1..operands.len() - 1] {
+            match self.function[*data].ty {
+                _ if inst.op == Op::ATOMIC => arguments.push(self.values.int(*data, copy)),
+                ty => (0..ty.words()).for_each(|index| arguments.push(self.word_of(*data, index, copy))),
+            }
+        }
+        // A lane outside the mask may read what it likes, except where that would be reported.
+        if !is_read || !matches!((Op(place.op), place.binding), (Op::SHARED | Op::PRIVATE, _) | (_, Some(_))) {
+            let is_scalar = is_read && self.choice.uniformity.is_uniform(value);
+            let has_lane = if is_scalar { w.bool(true) } else { self.layout.has_lane(w) };
+            place.has_mask = arguments.push_unless(1, self.operand(value, operands.len() - 1, copy) & has_lane);
+        }
+
+        if inst.op == Op::ATOMIC && inst.ty == Type::B64 && Op(place.op) != Op::PRIVATE {
+            w.need(Capability::Int64Atomics);
+            self.has_wide_shared_atomics |= Op(place.op) == Op::SHARED;
+        }
+        let result = values::type_of(inst.ty);
+        let result = if is_read && self.wants_float(value) { result.float() } else { result };
+        Some(self.routines.call(w, (inst.op, inst.immediate), place, result, &arguments.list[..arguments.count]))
+    }
+
+    /// Describes a place, and adds the arguments that say where it is.
+    fn place(&mut self, value: Value, copy: u32, arguments: &mut Arguments<'w>) -> Option<Place> {
+        let (w, inst) = (self.w, &self.function[value]);
+        let (buffer, index, offset, skip) = match (inst.op, self.function.operands(value)) {
+            (Op::GLOBAL | Op::SHARED | Op::PRIVATE, &[offset]) => (None, None, offset, None),
+            (Op::FLAT_ELEMENT, &[buffer, offset]) => (Some(buffer), None, offset, None),
+            (Op::ELEMENT, &[buffer, index, offset, skip]) => (Some(buffer), Some(index), offset, Some(skip)),
+            _ => return None,
+        };
+        let zeros = self.values.zeros(offset).min(skip.map_or(u8::MAX, |skip| self.values.zeros(skip)));
+        let alignment = 1 << (inst.immediate | 16).trailing_zeros().min(zeros.into());
+        let mut place = Place { op: inst.op.0, alignment, ..Place::default() };
+
+        match buffer.map(|buffer| (&self.function[buffer], self.function.operands(buffer))) {
+            Some((binding, _)) if binding.op == Op::BINDING => place.binding = Some(binding.immediate.try_into().ok()?),
+            Some((_, words)) => words.iter().for_each(|word| arguments.push(self.values.int(*word, 0))),
+            None => {}
+        }
+        if inst.op == Op::GLOBAL || (buffer.is_some() && place.binding.is_none()) {
+            w.need(Capability::Int64);
+            w.need(Capability::PhysicalStorageBufferAddresses);
+        }
+        let offset = self.values.int(offset, copy);
+        arguments.push(offset + w.constant(offset.ty, i64::from(inst.immediate as i32) as u64));
+        place.has_index = index.is_some_and(|index| arguments.push_unless(0, self.values.int(index, copy)));
+        place.has_skip = skip.is_some_and(|skip| arguments.push_unless(0, self.values.int(skip, copy)));
+        place.has_copy = matches!(inst.op, Op::ELEMENT | Op::PRIVATE) && self.layout.copies() > 1;
+        if place.has_copy {
+            arguments.push(w.u32(copy));
+        }
+        Some(place)
+    }
+
+    fn semantics(&self) -> Expr<'w> {
+        let memory = MemorySemantics::UNIFORM_MEMORY | MemorySemantics::WORKGROUP_MEMORY;
+        self.w.u32((MemorySemantics::ACQUIRE_RELEASE | memory).bits())
+    }
+
+    fn barrier(&self, scope: Scope) {
+        let scope = self.w.constant(Ty::U32, scope as u64);
+        self.w.effect(Spv::ControlBarrier, &[scope, scope, self.semantics()]);
+    }
+
+    /// Lets every lane of the wave catch up.
+    pub(super) fn meet(&self) {
+        if self.layout.is_one_lane() {
+            self.barrier(Scope::Workgroup);
+        } else if self.layout.uses_subgroups() {
+            self.barrier(Scope::Subgroup);
+        }
+    }
+
+    /// A barrier or a fence. The order among a wave's own lanes is seen to by [`meet`](Self::meet).
+    pub(super) fn order_memory(&self, value: Value) {
+        let inst = &self.function[value];
+        let scope = match ir::Scope(inst.immediate as u8) {
+            _ if inst.op == Op::BARRIER => return self.barrier(Scope::Workgroup),
+            ir::Scope::WAVE => return,
+            ir::Scope::WORKGROUP => Scope::Workgroup,
+            _ => Scope::Device,
+        };
+        self.w.effect(Spv::MemoryBarrier, &[self.w.u32(scope as u32), self.semantics()]);
+    }
+}

@@ -1,0 +1,75 @@
+//! The hotshade backend that writes SPIR-V for Vulkan 1.2.
+//!
+//! A compile does all the work that needs IR:
+//!
+//! 1. [`mapping`] chooses how a wave is laid over the host's invocations.
+//! 2. [`structure`] nests the control flow.
+//! 3. [`emit`] writes the body of `main`. For each memory access, and each operation that is long to spell, it writes
+//!    a call to a [`routine`].
+//!
+//! The result, [`prepared`], knows no binding, stride or format. At a draw, [`link`] writes the routines to fit
+//! those and joins the parts. So a new layout or format needs no IR, and a guest instruction stays a few words long
+//! however many rules it has to follow. Drivers inline the calls.
+
+mod alu;
+mod emit;
+mod link;
+mod mapping;
+mod prepared;
+mod routine;
+mod spirv;
+mod structure;
+mod usage;
+
+use hotshade_plugin_api::compile::{Backend, Module, Refusal, Specialisation, Target};
+use hotshade_plugin_api::ir::analysis::Flow;
+use hotshade_plugin_api::ir::{Function, Stage};
+use hotshade_plugin_api::{OptionSpec, Options, Plugin};
+
+use prepared::Prepared;
+use structure::Structure;
+
+/// The plugin `backend-spirv`.
+#[derive(Debug)]
+pub struct Spirv {
+    allow_one_lane: bool,
+}
+
+hotshade_plugin_api::builtin!(backend: Spirv);
+
+impl Plugin for Spirv {
+    const NAME: &'static str = "backend-spirv";
+    const VERSION: &'static str = env!("CARGO_PKG_VERSION");
+    const ABOUT: &'static str = "Writes SPIR-V for Vulkan 1.2, with the cheapest wave mapping that is right";
+
+    fn options() -> Vec<OptionSpec> {
+        vec![OptionSpec::bool("one-lane", true, "Run each lane alone wherever that is proved right")]
+    }
+
+    fn new(options: &Options) -> Result<Self, String> {
+        Ok(Self { allow_one_lane: options.bool("one-lane")? })
+    }
+}
+
+impl Backend for Spirv {
+    fn compile(&self, functions: &[Function], target: &Target) -> Result<Vec<u32>, Refusal> {
+        let function = match functions {
+            [function] if function.stage == Stage::COMPUTE => function,
+            _ => {
+                let stages: Vec<String> = functions.iter().map(|function| function.stage.to_string()).collect();
+                let stages = stages.join(" and ");
+                return Err(Refusal::unsupported(format!("only a lone compute stage is supported, not {stages}")));
+            }
+        };
+        let flow = Flow::new(function);
+        let choice = mapping::choose(function, &flow, target, self.allow_one_lane);
+        let structure = Structure::new(function, &flow)?;
+        Ok(emit::main(function, &flow, &choice, &structure, target)?.encode())
+    }
+
+    fn specialise(&self, prepared: &[u32], state: &Specialisation<'_>) -> Result<Vec<Module>, Refusal> {
+        let prepared = Prepared::decode(prepared);
+        let prepared = prepared.ok_or_else(|| Refusal::malformed("these words were not prepared by backend-spirv"))?;
+        Ok(vec![link::module(prepared, state)?])
+    }
+}

@@ -1,0 +1,295 @@
+//! Follows a lane that branches on its own bit where the wave branches on `any`, and works out its masks.
+//!
+//! A mask phi at the head of a loop is first guessed to keep the value that it enters with, which is true of EXEC for
+//! a lane that leaves as soon as it can. If a back edge refutes a guess, the walk starts again without it.
+
+use hotshade_plugin_api::ir::{Block, Function, Lanes, Op, Type, Value};
+
+use super::formula::{Formula, Formulas};
+use super::{KnownMasks, Obstacle, Subject};
+
+/// After this many walks, nothing is guessed.
+const MAX_GUESSING_WALKS: usize = 4;
+
+/// A branch that the wave may take one way while a lone lane takes the other.
+pub(super) struct Parting {
+    pub(super) block: Block,
+    /// What is known of such a lane.
+    pub(super) facts: Formula,
+}
+
+pub(super) struct OwnPath {
+    pub(super) formulas: Formulas,
+    masks: Vec<Formula>,
+    /// By block: what holds whenever the lane is there.
+    facts: Vec<Formula>,
+    /// The `any`s that the lane's own bit may get wrong, sorted, each with the case in which it does.
+    inexact: Vec<(Value, Formula)>,
+    pub(super) known: KnownMasks,
+    pub(super) partings: Vec<Parting>,
+    pub(super) barriers: Vec<Value>,
+    /// Some lanes of the last wave have no thread, and the code can tell.
+    pub(super) has_spare_lanes: bool,
+}
+
+pub(super) fn follow(subject: Subject<'_>) -> Result<OwnPath, Obstacle> {
+    let mut refuted = Vec::new();
+    for walk in 0.. {
+        let guessing = walk < MAX_GUESSING_WALKS;
+        let mut walker = Walker { subject, path: OwnPath::new(subject.function), guesses: Vec::new() };
+        for block in subject.flow.order() {
+            walker.enter(*block, |phi| guessing && refuted.binary_search(&phi).is_err());
+            walker.run(*block)?;
+        }
+        let wrong = walker.check_back_edges()?;
+        if wrong.is_empty() {
+            return Ok(walker.path);
+        }
+        refuted.extend(wrong);
+        refuted.sort_unstable();
+    }
+    unreachable!("a walk without guesses has none to refute")
+}
+
+/// The value under any `not`s and copies, and whether it is negated.
+fn strip(function: &Function, mut value: Value) -> (Value, bool) {
+    let mut negated = false;
+    for _ in 0..16 {
+        let op @ (Op::NOT | Op::COPY) = function[value].op else { break };
+        (value, negated) = (function.operands(value)[0], negated ^ (op == Op::NOT));
+    }
+    (value, negated)
+}
+
+impl OwnPath {
+    fn new(function: &Function) -> Self {
+        Self {
+            formulas: Formulas::new(),
+            masks: vec![Formula::FALSE; function.value_count()],
+            facts: vec![Formula::TRUE; function.block_count()],
+            inexact: Vec::new(),
+            known: KnownMasks::none(),
+            partings: Vec::new(),
+            barriers: Vec::new(),
+            has_spare_lanes: false,
+        }
+    }
+
+    /// The lane's bit of a mask.
+    #[inline]
+    pub(super) fn mask(&self, function: &Function, value: Value) -> Formula {
+        function.as_constant(value).map_or(self.masks[value.index()], |bits| Formula::constant(bits != 0))
+    }
+
+    /// When the value is an inexact `any`, or a `not` or a copy of one: the case in which the lane gets it wrong.
+    fn wrong_when(&self, value: Value) -> Option<Formula> {
+        self.inexact.binary_search_by_key(&value, |(any, _)| *any).ok().map(|index| self.inexact[index].1)
+    }
+
+    fn mark_inexact(&mut self, value: Value, case: Formula) {
+        let index = self.inexact.partition_point(|(other, _)| *other < value);
+        self.inexact.insert(index, (value, case));
+    }
+}
+
+struct Walker<'a> {
+    subject: Subject<'a>,
+    path: OwnPath,
+    /// The mask phis that have a back edge, each with the value that it was guessed to keep.
+    guesses: Vec<(Value, Option<bool>)>,
+}
+
+impl Walker<'_> {
+    /// What holds when the lane goes from one block to the next.
+    fn facts_on_edge(&mut self, from: Block, to: Block) -> Formula {
+        let function = self.subject.function;
+        let facts = self.path.facts[from.index()];
+        let Some(&[condition]) = function.last(from).map(|last| function.operands(last)) else { return facts };
+        // Scalar conditions say nothing about EXEC, and would only make the formulas grow.
+        if function[strip(function, condition).0].op != Op::ANY {
+            return facts;
+        }
+        let set = self.path.mask(function, condition);
+        self.path.formulas.and(facts, if function.successors(from).next() == Some(to) { set } else { !set })
+    }
+
+    /// Works out the facts of a block and its mask phis.
+    fn enter(&mut self, block: Block, may_guess: impl Fn(Value) -> bool) {
+        let Subject { function, flow, dominators, usage, .. } = self.subject;
+        let sources = flow.predecessors(block);
+        let (earlier, later) =
+            sources.split_at(sources.partition_point(|from| flow.position(*from) < flow.position(block)));
+        let is_natural = later.iter().all(|from| dominators.dominates(block, *from));
+        self.path.facts[block.index()] = match (earlier, dominators.parent(block)) {
+            ([only], _) if is_natural => self.facts_on_edge(*only, block),
+            (_, Some(parent)) => self.path.facts[parent.index()],
+            (_, None) => Formula::TRUE,
+        };
+
+        let mut gates = Vec::new();
+        for phi in function.phis(block).filter(|phi| function[*phi].ty == Type::MASK && usage.is_live(*phi)) {
+            if gates.is_empty() {
+                gates = self.gates(block, earlier);
+            }
+            let mut entering = Formula::FALSE;
+            for (from, gate) in earlier.iter().zip(&gates) {
+                let input =
+                    function.phi_input(phi, *from).map_or(Formula::FALSE, |input| self.path.mask(function, input));
+                entering = self.path.formulas.select(*gate, input, entering);
+            }
+            if !later.is_empty() {
+                let facts = self.path.facts[block.index()];
+                let guess = self.path.formulas.decide(facts, entering).filter(|_| is_natural && may_guess(phi));
+                entering = guess.map_or_else(|| self.path.formulas.unknown(), Formula::constant);
+                self.guesses.push((phi, guess));
+            }
+            self.path.masks[phi.index()] = entering;
+        }
+    }
+
+    /// For each source of a block: when the lane came from it, given that it came from no later one.
+    fn gates(&mut self, block: Block, sources: &[Block]) -> Vec<Formula> {
+        let mut before = Formula::FALSE;
+        let gate = |from: &Block| {
+            let facts = self.facts_on_edge(*from, block);
+            let formulas = &mut self.path.formulas;
+            let either = formulas.unknown();
+            let gate = formulas.select(facts, either, Formula::FALSE);
+            let gate = formulas.or(gate, !before);
+            before = formulas.or(before, facts);
+            gate
+        };
+        sources.iter().map(gate).collect()
+    }
+
+    fn run(&mut self, block: Block) -> Result<(), Obstacle> {
+        let Subject { function, usage, .. } = self.subject;
+        let facts = self.path.facts[block.index()];
+        // Nearly every mask operand in a block is the EXEC of the instruction before.
+        let mut last_verdict = None;
+        for value in function.insts(block).filter(|value| usage.is_live(*value)) {
+            let inst = &function[value];
+            for (index, operand) in function.operands(value).iter().enumerate() {
+                if inst.op == Op::PHI || function[*operand].ty != Type::MASK || function[*operand].op == Op::CONST {
+                    continue;
+                }
+                let verdict = match last_verdict {
+                    Some((mask, verdict)) if mask == *operand => verdict,
+                    _ if self.passes_on_inexact_any(block, value, *operand)? => continue,
+                    _ => self.path.formulas.decide(facts, self.path.masks[operand.index()]),
+                };
+                last_verdict = Some((*operand, verdict));
+                if let Some(set) = verdict {
+                    self.path.known.record(value, index, set, function.value_count());
+                }
+            }
+            if inst.ty == Type::MASK && inst.op != Op::PHI {
+                self.path.masks[value.index()] = self.formula_of(value, facts);
+            }
+            if inst.op == Op::BARRIER {
+                self.path.barriers.push(value);
+            }
+            if !matches!(inst.op.info().lanes, Lanes::Each | Lanes::Differ) && !self.sees_only_itself(value) {
+                return Err(Obstacle { reason: "looks at other lanes", at: value });
+            }
+        }
+        Ok(())
+    }
+
+    /// An inexact `any` may decide a branch, which is checked as a parting. As data it would be wrong.
+    fn passes_on_inexact_any(&mut self, block: Block, user: Value, operand: Value) -> Result<bool, Obstacle> {
+        let Some(case) = self.path.wrong_when(operand) else { return Ok(false) };
+        match self.subject.function[user].op {
+            Op::NOT | Op::COPY => self.path.mark_inexact(user, case),
+            Op::BRANCH => {
+                let facts = self.path.formulas.and(self.path.facts[block.index()], case);
+                self.path.partings.push(Parting { block, facts });
+            }
+            _ => return Err(Obstacle { reason: "uses a vote of the wave as data", at: user }),
+        }
+        Ok(true)
+    }
+
+    fn formula_of(&mut self, value: Value, facts: Formula) -> Formula {
+        let function = self.subject.function;
+        let operands = function.operands(value);
+        let [a, b, c] =
+            [0, 1, 2].map(|index| operands.get(index).map_or(Formula::FALSE, |v| self.path.mask(function, *v)));
+        match function[value].op {
+            Op::COPY => a,
+            Op::NOT => !a,
+            Op::AND => self.path.formulas.and(a, b),
+            Op::OR => self.path.formulas.or(a, b),
+            Op::XOR => self.path.formulas.select(a, !b, b),
+            Op::SELECT => self.path.formulas.select(a, b, c),
+            Op::LAUNCHED => {
+                self.path.has_spare_lanes = true;
+                Formula::TRUE
+            }
+            Op::ANY => {
+                let in_other_lanes = self.uniform_factor(operands[0], 0);
+                let wrong = self.path.formulas.and(!a, in_other_lanes);
+                if self.path.formulas.and(facts, wrong) != Formula::FALSE {
+                    self.path.mark_inexact(value, wrong);
+                }
+                a
+            }
+            _ => self.path.formulas.unknown(),
+        }
+    }
+
+    /// What must hold in this lane if any lane has the mask set. Compilers test a scalar flag as `exec & flag`.
+    fn uniform_factor(&mut self, mask: Value, depth: u32) -> Formula {
+        let function = self.subject.function;
+        match (function[mask].op, function.operands(mask)) {
+            _ if self.subject.uniformity.is_uniform(mask) => self.path.mask(function, mask),
+            (Op::AND, &[a, b]) if depth < 4 => {
+                let (a, b) = (self.uniform_factor(a, depth + 1), self.uniform_factor(b, depth + 1));
+                self.path.formulas.and(a, b)
+            }
+            _ => Formula::TRUE,
+        }
+    }
+
+    /// Whether an op that could look at other lanes is sure to find there what this lane has.
+    fn sees_only_itself(&self, value: Value) -> bool {
+        let Subject { function, uniformity, .. } = self.subject;
+        let operands = function.operands(value);
+        match function[value].op {
+            Op::ANY => true,
+            Op::MASK_BITS | Op::READ_LANE | Op::SHUFFLE => uniformity.is_uniform(operands[0]),
+            // A scalar that was computed in a vector register, under an EXEC that this lane is in.
+            Op::READ_FIRST => match (function[operands[0]].op, function.operands(operands[0])) {
+                _ if uniformity.is_uniform(operands[0]) => true,
+                (Op::SELECT, &[mask, on, _]) => {
+                    let in_mask = self.path.known.operands(value).get(1) == Some(true);
+                    mask == operands[1] && in_mask && uniformity.is_uniform(on)
+                }
+                _ => false,
+            },
+            _ => false,
+        }
+    }
+
+    /// Checks what could not be seen on the way forward, and gives the phis whose guess was wrong.
+    fn check_back_edges(&mut self) -> Result<Vec<Value>, Obstacle> {
+        let Subject { function, flow, usage, .. } = self.subject;
+        for phi in flow.order().iter().flat_map(|block| function.phis(*block)) {
+            let is_vote = |input: &Value| self.path.wrong_when(*input).is_some();
+            if function[phi].ty == Type::MASK && usage.is_live(phi) && function.operands(phi).iter().any(is_vote) {
+                return Err(Obstacle { reason: "uses a vote of the wave as data", at: phi });
+            }
+        }
+        let mut wrong = Vec::new();
+        for (phi, guess) in std::mem::take(&mut self.guesses) {
+            let (Some(guess), Some(header)) = (guess, function.block_of(phi)) else { continue };
+            for (from, input) in function.phi_inputs(phi) {
+                let (facts, input) = (self.facts_on_edge(from, header), self.path.mask(function, input));
+                if self.path.formulas.and(facts, if guess { !input } else { input }) != Formula::FALSE {
+                    wrong.push(phi);
+                }
+            }
+        }
+        Ok(wrong)
+    }
+}

@@ -1,0 +1,119 @@
+//! What a compile leaves for specialisation, and its form as words.
+//!
+//! The words are shaped like SPIR-V, with what is not SPIR-V wrapped in `OpNop`s, so that the cache's compression of
+//! SPIR-V suits them. They are never handed to a driver, and the key holds this plugin's hash, so they need no version.
+
+use hotshade_plugin_api::compile::{Feature, Properties, Target};
+use hotshade_plugin_api::ir::Property;
+use rspirv::spirv::{MAGIC_NUMBER, Op};
+
+use crate::mapping::WaveLayout;
+use crate::routine::Routine;
+use crate::spirv::{Id, Needs, Sections, instruction};
+
+/// SPIR-V 1.5, which Vulkan 1.2 takes.
+pub(crate) const VERSION: u32 = 0x1_0500;
+/// In the header's generator field.
+const PREPARED: u32 = u32::from_le_bytes(*b"prep");
+
+/// The facts about a shader and its target that routines depend on.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Setting {
+    pub(crate) target: Target,
+    pub(crate) properties: Properties<Property>,
+    pub(crate) layout: WaveLayout,
+    /// The LDS lives in a buffer: the device has too little, or the shader needs 64-bit atomics on it.
+    pub(crate) shared_in_workspace: bool,
+}
+
+/// A `main` without its opening, and the routines that it calls.
+#[derive(Debug, PartialEq, Eq)]
+pub(crate) struct Prepared {
+    pub(crate) setting: Setting,
+    /// The code starts with `main`'s first label and its variables, which are `prologue` words long.
+    pub(crate) sections: Sections,
+    pub(crate) prologue: u32,
+    /// The draw words that the code reads: each one's id and index.
+    pub(crate) draw_words: Vec<[u32; 2]>,
+    pub(crate) routines: Vec<(Id, Routine)>,
+}
+
+/// Appends a list, as a count and then an `OpNop` for each item.
+fn put_list<const N: usize>(words: &mut Vec<u32>, items: impl ExactSizeIterator<Item = [u32; N]>) {
+    instruction(words, Op::Nop, &[items.len() as u32]);
+    items.for_each(|item| instruction(words, Op::Nop, &item));
+}
+
+struct Reader<'a>(&'a [u32]);
+
+impl Reader<'_> {
+    fn item<const N: usize>(&mut self) -> Option<[u32; N]> {
+        let (item, rest) = self.0.strip_prefix(&[(N as u32 + 1) << 16])?.split_first_chunk()?;
+        self.0 = rest;
+        Some(*item)
+    }
+
+    fn list<const N: usize>(&mut self) -> Option<Vec<[u32; N]>> {
+        let [count] = self.item()?;
+        (0..count).map(|_| self.item()).collect()
+    }
+
+    fn properties<K: Copy + Ord>(&mut self, key: fn(u32) -> K) -> Option<Properties<K>> {
+        Some(self.list()?.into_iter().map(|[k, low, high]| (key(k), u64::from(low) | u64::from(high) << 32)).collect())
+    }
+
+    fn section(&mut self) -> Option<Vec<u32>> {
+        let [length] = self.item()?;
+        Some(self.0.split_off(..length as usize)?.to_vec())
+    }
+}
+
+impl Prepared {
+    pub(crate) fn encode(&self) -> Vec<u32> {
+        let Self { setting, sections, .. } = self;
+        let WaveLayout { wave, group: [x, y, z], subgroup } = setting.layout;
+        let bulk = [&sections.annotations, &sections.declarations, &sections.code];
+        let mut words = Vec::with_capacity(256 + bulk.iter().map(|section| section.len()).sum::<usize>());
+        words.extend([MAGIC_NUMBER, VERSION, PREPARED, sections.ids + 1, 0]);
+        instruction(&mut words, Op::Nop, &[wave, x, y, z, subgroup, setting.shared_in_workspace.into()]);
+        instruction(&mut words, Op::Nop, &[sections.needs.0, sections.glsl, self.prologue]);
+        instruction(&mut words, Op::Nop, &sections.types);
+        let pair = |key: u32, value: u64| [key, value as u32, (value >> 32) as u32];
+        put_list(&mut words, setting.target.iter().map(|(key, value)| pair(key.0, value)));
+        put_list(&mut words, setting.properties.iter().map(|(key, value)| pair(key.0, value)));
+        put_list(&mut words, sections.built_ins.iter().copied());
+        put_list(&mut words, self.draw_words.iter().copied());
+        put_list(&mut words, self.routines.iter().map(|(id, _)| [*id]));
+        put_list(&mut words, self.routines.iter().map(|(_, routine)| routine.encode()));
+        for section in bulk {
+            instruction(&mut words, Op::Nop, &[section.len() as u32]);
+            words.extend_from_slice(section);
+        }
+        words
+    }
+
+    pub(crate) fn decode(words: &[u32]) -> Option<Self> {
+        let [MAGIC_NUMBER, VERSION, PREPARED, bound, 0, rest @ ..] = words else { return None };
+        let mut reader = Reader(rest);
+        let [wave, x, y, z, subgroup, shared_in_workspace] = reader.item()?;
+        let [needs, glsl, prologue] = reader.item()?;
+        let types = reader.item()?;
+        let (target, properties) = (reader.properties(Feature)?, reader.properties(Property)?);
+        let (built_ins, draw_words) = (reader.list()?, reader.list()?);
+        let routines = reader.list()?.into_iter().zip(reader.list()?);
+        let routines = routines.map(|([id], words)| Some((id, Routine::decode(words)?))).collect::<Option<_>>()?;
+        let (annotations, declarations, code) = (reader.section()?, reader.section()?, reader.section()?);
+        if !reader.0.is_empty() || prologue as usize > code.len() {
+            return None;
+        }
+        let (ids, needs) = (bound.checked_sub(1)?, Needs(needs));
+        let layout = WaveLayout { wave, group: [x, y, z], subgroup };
+        Some(Self {
+            setting: Setting { target, properties, layout, shared_in_workspace: shared_in_workspace != 0 },
+            sections: Sections { ids, needs, types, glsl, built_ins, annotations, declarations, code },
+            prologue,
+            draw_words,
+            routines,
+        })
+    }
+}

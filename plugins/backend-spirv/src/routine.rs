@@ -1,0 +1,104 @@
+//! The functions that `main` calls, named by what they must do. [`link`](crate::link) writes their bodies.
+
+use hotshade_plugin_api::ir::Op;
+use rustc_hash::FxHashMap;
+
+use crate::spirv::{Expr, Id, Ty, Writer};
+
+/// A descriptor, three numbers, four words of data, a copy and a mask.
+pub(crate) const MAX_PARAMETERS: usize = 13;
+
+/// Where a memory routine works, and which of its optional parameters it has.
+///
+/// The parameters are: a descriptor's four words, if it is not bound; the offset or address; `index`, `skip` and
+/// `copy`; the data; and `mask`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub(crate) struct Place {
+    /// The number of the op that made the place. Zero in a routine that only computes.
+    pub(crate) op: u16,
+    pub(crate) binding: Option<u16>,
+    /// What the offset is known to be a multiple of, up to 16.
+    pub(crate) alignment: u8,
+    pub(crate) has_index: bool,
+    pub(crate) has_skip: bool,
+    /// Which of the invocation's lanes is meant.
+    pub(crate) has_copy: bool,
+    pub(crate) has_mask: bool,
+}
+
+/// An IR op as a function. [`Op::GLOBAL`] stands for the search of the range table.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Routine {
+    pub(crate) op: Op,
+    pub(crate) immediate: u32,
+    pub(crate) place: Place,
+    pub(crate) result: Ty,
+    /// Four bits each, from the lowest, up to a [`Ty::Void`].
+    parameters: u64,
+}
+
+impl Routine {
+    pub(crate) const WORDS: usize = 5;
+
+    pub(crate) fn parameters(&self) -> Vec<Ty> {
+        let types = (0..MAX_PARAMETERS).map(|index| (self.parameters >> (4 * index) & 15) as usize);
+        types.map_while(|number| Ty::ALL.get(number).copied().filter(|ty| *ty != Ty::Void)).collect()
+    }
+
+    pub(crate) fn encode(&self) -> [u32; Self::WORDS] {
+        let Place { op, binding, alignment, has_index, has_skip, has_copy, has_mask } = self.place;
+        let flags = [binding.is_some(), has_index, has_skip, has_copy, has_mask];
+        let flags: u32 = flags.into_iter().zip(0..).map(|(flag, bit)| u32::from(flag) << bit).sum();
+        [
+            u32::from(self.op.0) | u32::from(op) << 16,
+            self.immediate,
+            u32::from(binding.unwrap_or(0)) | u32::from(alignment) << 16 | flags << 24,
+            self.parameters as u32,
+            (self.parameters >> 32) as u32 | (self.result as u32) << 28,
+        ]
+    }
+
+    pub(crate) fn decode([ops, immediate, place, low, high]: [u32; Self::WORDS]) -> Option<Self> {
+        let [is_bound, has_index, has_skip, has_copy, has_mask] =
+            [0, 1, 2, 3, 4].map(|bit| place >> 24 >> bit & 1 != 0);
+        let (op, binding, alignment) = ((ops >> 16) as u16, is_bound.then_some(place as u16), (place >> 16) as u8);
+        Some(Self {
+            op: Op(ops as u16),
+            immediate,
+            place: Place { op, binding, alignment, has_index, has_skip, has_copy, has_mask },
+            result: *Ty::ALL.get(high as usize >> 28)?,
+            parameters: u64::from(low) | u64::from(high & 0x0FFF_FFFF) << 32,
+        })
+    }
+}
+
+/// The routines that a module calls, in the order of their first call.
+#[derive(Debug, Default)]
+pub(crate) struct Routines {
+    pub(crate) called: Vec<(Id, Routine)>,
+    ids: FxHashMap<Routine, Id>,
+}
+
+impl Routines {
+    /// Takes up an earlier list. Routines call only the range table's, which `main` never does.
+    pub(crate) fn resume(called: Vec<(Id, Routine)>) -> Self {
+        Self { called, ids: FxHashMap::default() }
+    }
+
+    pub(crate) fn call<'w>(
+        &mut self,
+        w: &'w Writer,
+        (op, immediate): (Op, u64),
+        place: Place,
+        result: Ty,
+        arguments: &[Expr<'w>],
+    ) -> Expr<'w> {
+        let parameters = arguments.iter().rev().fold(0, |packed, argument| packed << 4 | argument.ty as u64);
+        let routine = Routine { op, immediate: immediate as u32, place, result, parameters };
+        let id = *self.ids.entry(routine).or_insert_with(|| {
+            self.called.push((w.id(), routine));
+            self.called[self.called.len() - 1].0
+        });
+        w.call(id, result, arguments)
+    }
+}

@@ -1,0 +1,303 @@
+//! A module under construction: its sections, its ids, and the types and constants declared so far.
+
+use std::cell::{RefCell, RefMut};
+
+use hotshade_plugin_api::compile::Feature;
+use rspirv::spirv::{BuiltIn, Capability, Decoration, GlslStd450Op, Op, StorageClass};
+use rustc_hash::FxHashMap;
+
+use super::{Expr, Ty};
+
+pub(crate) type Id = u32;
+
+/// Appends one instruction to a section.
+#[inline]
+pub(crate) fn instruction(section: &mut Vec<u32>, op: Op, operands: &[u32]) {
+    section.push((operands.len() as u32 + 1) << 16 | op as u32);
+    section.extend_from_slice(operands);
+}
+
+/// What the code so far asks of the device: a bit for each row of [`Needs::ROWS`].
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Needs(pub(crate) u32);
+
+impl Needs {
+    pub(crate) const ROWS: [(Capability, Feature); 8] = [
+        (Capability::Int64, Feature::INT64),
+        (Capability::Float64, Feature::FLOAT64),
+        (Capability::Int64Atomics, Feature::INT64_ATOMICS),
+        (Capability::PhysicalStorageBufferAddresses, Feature::DEVICE_ADDRESSES),
+        (Capability::GroupNonUniform, Feature::SUBGROUP_SIZES),
+        (Capability::GroupNonUniformVote, Feature::SUBGROUP_SIZES),
+        (Capability::GroupNonUniformBallot, Feature::SUBGROUP_SIZES),
+        (Capability::GroupNonUniformShuffle, Feature::SUBGROUP_SIZES),
+    ];
+
+    /// The rows that `wanted` picks.
+    pub(crate) fn of(wanted: impl Fn(Capability, Feature) -> bool) -> Self {
+        Self(Self::ROWS.iter().zip(0..).map(|(row, bit)| u32::from(wanted(row.0, row.1)) << bit).sum())
+    }
+
+    pub(crate) fn iter(self) -> impl Iterator<Item = (Capability, Feature)> {
+        Self::ROWS.into_iter().zip(0..).filter(move |(_, bit)| self.0 >> bit & 1 != 0).map(|(row, _)| row)
+    }
+
+    pub(crate) fn has(self, wanted: Capability) -> bool {
+        self.iter().any(|(capability, _)| capability == wanted)
+    }
+}
+
+/// Everything that a module has so far. Specialisation takes it up where the compile left it.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Sections {
+    /// How many ids have been given out.
+    pub(crate) ids: u32,
+    pub(crate) needs: Needs,
+    /// Each [`Ty`]'s id, or zero.
+    pub(crate) types: [Id; Ty::ALL.len()],
+    /// The id of `GLSL.std.450`, or zero.
+    pub(crate) glsl: Id,
+    /// Built-in inputs, each with its variable.
+    pub(crate) built_ins: Vec<[u32; 2]>,
+    pub(crate) annotations: Vec<u32>,
+    pub(crate) declarations: Vec<u32>,
+    pub(crate) code: Vec<u32>,
+}
+
+#[derive(Default)]
+pub(super) struct State {
+    sections: Sections,
+    constants: FxHashMap<(Id, u64), Id>,
+    /// Pointer and function types, by opcode and operands.
+    derived_types: FxHashMap<Vec<u32>, Id>,
+    /// The global variables, which the entry point must list.
+    interface: Vec<Id>,
+    pub(super) label: Id,
+}
+
+/// Methods take `&self`, so that expressions can nest.
+#[derive(Default)]
+pub(crate) struct Writer(pub(super) RefCell<State>);
+
+impl State {
+    #[inline]
+    fn id(&mut self) -> Id {
+        self.sections.ids += 1;
+        self.sections.ids
+    }
+
+    fn declare_type(&mut self, op: Op, operands: &[u32]) -> Id {
+        let id = self.id();
+        self.sections.declarations.extend([(operands.len() as u32 + 2) << 16 | op as u32, id]);
+        self.sections.declarations.extend_from_slice(operands);
+        id
+    }
+
+    fn need(&mut self, wanted: Capability) {
+        self.sections.needs.0 |= Needs::of(|capability, _| capability == wanted).0;
+    }
+
+    #[inline]
+    fn type_id(&mut self, ty: Ty) -> Id {
+        match self.sections.types[ty as usize] {
+            0 => self.first_use_of_type(ty),
+            id => id,
+        }
+    }
+
+    #[cold]
+    fn first_use_of_type(&mut self, ty: Ty) -> Id {
+        let bits = if ty.is_wide() { 64 } else { 32 };
+        if ty.is_wide() {
+            self.need(if ty == Ty::U64 { Capability::Int64 } else { Capability::Float64 });
+        }
+        let id = match ty {
+            Ty::Void => self.declare_type(Op::TypeVoid, &[]),
+            Ty::Bool => self.declare_type(Op::TypeBool, &[]),
+            Ty::U32 | Ty::U64 => self.declare_type(Op::TypeInt, &[bits, 0]),
+            Ty::F32 | Ty::F64 => self.declare_type(Op::TypeFloat, &[bits]),
+            _ => {
+                let (component, count) = ty.components();
+                let component = self.type_id(component);
+                match ty {
+                    Ty::U32Pair => self.declare_type(Op::TypeStruct, &[component, component]),
+                    _ => self.declare_type(Op::TypeVector, &[component, count]),
+                }
+            }
+        };
+        self.sections.types[ty as usize] = id;
+        id
+    }
+
+    /// The word that stands for an operand. A constant is declared when it first gets here, so folded ones never are.
+    #[inline]
+    fn word(&mut self, operand: &Expr<'_>) -> u32 {
+        match operand.constant() {
+            None => operand.raw_id(),
+            Some(literal) if operand.ty == Ty::Void => literal as u32,
+            Some(bits) => self.constant(operand.ty, bits),
+        }
+    }
+
+    fn constant(&mut self, ty: Ty, bits: u64) -> Id {
+        let type_id = self.type_id(ty);
+        let fresh = self.sections.ids + 1;
+        let id = *self.constants.entry((type_id, bits)).or_insert(fresh);
+        if id == fresh {
+            self.sections.ids = fresh;
+            let (op, length) = match ty {
+                Ty::Bool => (if bits != 0 { Op::ConstantTrue } else { Op::ConstantFalse }, 2),
+                Ty::U32 | Ty::F32 => (Op::Constant, 3),
+                Ty::U64 | Ty::F64 => (Op::Constant, 4),
+                _ => (Op::ConstantNull, 2),
+            };
+            let operands = [type_id, id, bits as u32, (bits >> 32) as u32];
+            instruction(&mut self.sections.declarations, op, &operands[..length]);
+        }
+        id
+    }
+
+    #[inline]
+    fn write(&mut self, op: Op, head: &[u32], operands: &[Expr<'_>]) {
+        self.sections.code.push(((1 + head.len() + operands.len()) as u32) << 16 | op as u32);
+        self.sections.code.extend_from_slice(head);
+        for operand in operands {
+            let word = self.word(operand);
+            self.sections.code.push(word);
+        }
+    }
+}
+
+impl Writer {
+    /// Goes on with an earlier writer's work.
+    pub(crate) fn resume(sections: Sections) -> Self {
+        // Specialisation needs only small whole numbers, and a constant that is declared twice is merely untidy.
+        let mut constants = FxHashMap::default();
+        let mut rest = sections.declarations.as_slice();
+        while let Some(head) = rest.first() {
+            if let [_, ty, id, number @ 0..=64, ..] = *rest
+                && *head == 4 << 16 | Op::Constant as u32
+            {
+                constants.insert((ty, number.into()), id);
+            }
+            rest = rest.get((head >> 16).max(1) as usize..).unwrap_or_default();
+        }
+        let interface = sections.built_ins.iter().map(|[_, variable]| *variable).collect();
+        Self(RefCell::new(State { sections, constants, interface, ..State::default() }))
+    }
+
+    /// The sections, and the global variables.
+    pub(crate) fn finish(&self) -> (Sections, Vec<Id>) {
+        let state = self.0.take();
+        (state.sections, state.interface)
+    }
+
+    /// The function bodies, for the few edits that are not appends.
+    #[inline]
+    pub(crate) fn code(&self) -> RefMut<'_, Vec<u32>> {
+        RefMut::map(self.0.borrow_mut(), |state| &mut state.sections.code)
+    }
+
+    #[inline]
+    pub(crate) fn id(&self) -> Id {
+        self.0.borrow_mut().id()
+    }
+
+    pub(crate) fn type_id(&self, ty: Ty) -> Id {
+        self.0.borrow_mut().type_id(ty)
+    }
+
+    /// An expression's id. A constant is declared if it has not been.
+    pub(crate) fn id_of(&self, value: Expr<'_>) -> Id {
+        self.0.borrow_mut().word(&value)
+    }
+
+    pub(crate) fn need(&self, capability: Capability) {
+        self.0.borrow_mut().need(capability);
+    }
+
+    #[inline]
+    pub(crate) fn needs(&self) -> Needs {
+        self.0.borrow().sections.needs
+    }
+
+    /// Declares a type that is to be decorated, and so must not be shared.
+    pub(crate) fn new_type(&self, op: Op, operands: &[u32]) -> Id {
+        self.0.borrow_mut().declare_type(op, operands)
+    }
+
+    /// Declares a pointer or function type, once.
+    pub(crate) fn shared_type(&self, op: Op, operands: &[u32]) -> Id {
+        let state = &mut *self.0.borrow_mut();
+        let key = [&[op as u32], operands].concat();
+        state.derived_types.get(&key).copied().unwrap_or_else(|| {
+            let id = state.declare_type(op, operands);
+            state.derived_types.insert(key, id);
+            id
+        })
+    }
+
+    pub(crate) fn annotate(&self, op: Op, operands: &[u32]) {
+        instruction(&mut self.0.borrow_mut().sections.annotations, op, operands);
+    }
+
+    pub(crate) fn global_variable(&self, storage: StorageClass, pointee: Id) -> Id {
+        let pointer = self.shared_type(Op::TypePointer, &[storage as u32, pointee]);
+        let state = &mut *self.0.borrow_mut();
+        let id = state.id();
+        instruction(&mut state.sections.declarations, Op::Variable, &[pointer, id, storage as u32]);
+        state.interface.push(id);
+        id
+    }
+
+    /// Reads a built-in input.
+    pub(crate) fn built_in(&self, which: BuiltIn, ty: Ty) -> Expr<'_> {
+        let known = self.0.borrow().sections.built_ins.iter().find(|[name, _]| *name == which as u32).copied();
+        let [_, variable] = known.unwrap_or_else(|| {
+            let variable = self.global_variable(StorageClass::Input, self.type_id(ty));
+            self.annotate(Op::Decorate, &[variable, Decoration::BuiltIn as u32, which as u32]);
+            self.0.borrow_mut().sections.built_ins.push([which as u32, variable]);
+            [which as u32, variable]
+        });
+        self.op(Op::Load, ty, &[self.literal(variable)])
+    }
+
+    /// An instruction with a result.
+    #[inline]
+    pub(crate) fn op(&self, op: Op, ty: Ty, operands: &[Expr<'_>]) -> Expr<'_> {
+        let state = &mut *self.0.borrow_mut();
+        let head = [state.type_id(ty), state.id()];
+        state.write(op, &head, operands);
+        self.value(ty, head[1])
+    }
+
+    /// An instruction whose result has a type or an id of the caller's choosing.
+    pub(crate) fn op_into(&self, op: Op, type_id: Id, result: Id, operands: &[Expr<'_>]) {
+        self.0.borrow_mut().write(op, &[type_id, result], operands);
+    }
+
+    /// An instruction without a result.
+    #[inline]
+    pub(crate) fn effect(&self, op: Op, operands: &[Expr<'_>]) {
+        self.0.borrow_mut().write(op, &[], operands);
+    }
+
+    /// An instruction of `GLSL.std.450`.
+    pub(crate) fn glsl(&self, op: GlslStd450Op, ty: Ty, operands: &[Expr<'_>]) -> Expr<'_> {
+        let state = &mut *self.0.borrow_mut();
+        if state.sections.glsl == 0 {
+            state.sections.glsl = state.id();
+        }
+        let head = [state.type_id(ty), state.id(), state.sections.glsl, op as u32];
+        state.write(Op::ExtInst, &head, operands);
+        self.value(ty, head[1])
+    }
+
+    #[inline]
+    pub(crate) fn call(&self, function: Id, ty: Ty, arguments: &[Expr<'_>]) -> Expr<'_> {
+        let state = &mut *self.0.borrow_mut();
+        let head = [state.type_id(ty), state.id(), function];
+        state.write(Op::FunctionCall, &head, arguments);
+        self.value(ty, head[1])
+    }
+}
