@@ -11,6 +11,8 @@ use super::Identity;
 use super::library::Code;
 
 const BUILTINS: &[Builtin] = &[
+    #[cfg(feature = "recompiler")]
+    hotshade_backend_spirv::BUILTIN,
     hotshade_policy_eager::BUILTIN,
     hotshade_policy_keep_all::BUILTIN,
     hotshade_policy_lru::BUILTIN,
@@ -19,7 +21,7 @@ const BUILTINS: &[Builtin] = &[
 
 pub const DEFAULT_FRONTEND: Option<&str> = None;
 pub const DEFAULT_PASSES: &[&str] = &[];
-pub const DEFAULT_BACKEND: Option<&str> = None;
+pub const DEFAULT_BACKEND: Option<&str> = if cfg!(feature = "recompiler") { Some("backend-spirv") } else { None };
 
 pub fn default_policy(slot: Slot) -> Option<&'static str> {
     match slot {
