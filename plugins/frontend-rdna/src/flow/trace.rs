@@ -1,0 +1,162 @@
+//! Follows the code from its entry point, marking where instructions and blocks start.
+
+use hotshade_plugin_api::compile::{Program, Refusal, Request};
+
+use super::pointers::{self, Destinations, Jumps};
+use super::{Location, MAX_WORDS};
+use crate::isa::{DecodeError, Instruction, Row, identify};
+use crate::launch::Launch;
+use crate::lower::Lowering;
+
+/// A word's mark: the length of the instruction that starts there, and these flags.
+const LENGTH: u8 = 7;
+const STARTS_BLOCK: u8 = 8;
+const ENDS_BLOCK: u8 = 16;
+
+/// The most VGPR lanes that are followed as if they were SGPRs.
+const MAX_SPILL_LANES: usize = 512;
+
+/// The code that can run.
+pub struct Trace<'a> {
+    programs: &'a [Program<'a>],
+    wave64: bool,
+    marks: Vec<Vec<u8>>,
+    jumps: Option<Jumps>,
+    /// The VGPRs and lanes that `v_writelane` names outright, sorted.
+    pub spill_lanes: Vec<(u16, u8)>,
+}
+
+impl<'a> Trace<'a> {
+    /// `has_addresses` says whether the request still knows where its programs and its user data point.
+    pub fn follow(request: &Request<'a>, launch: &Launch, has_addresses: bool) -> Result<Self, Refusal> {
+        let programs = request.programs();
+        let marks = vec![Vec::new(); programs.len()];
+        let mut trace = Self { programs, wave64: launch.wave64, marks, jumps: None, spill_lanes: Vec::new() };
+        let mut waiting = vec![Location::ENTRY];
+        while let Some(start) = waiting.pop() {
+            let Some((at, row)) = trace.mark_run(start)? else { continue };
+            let length = usize::from(*trace.mark(at) & LENGTH);
+            let (next, target) = (at.after(length), at.branch_target(trace.words(at)[0]));
+            let before = waiting.len();
+            match row.lowering {
+                Lowering::Jump => waiting.push(target),
+                Lowering::Branch(_) | Lowering::Call => waiting.extend([target, next]),
+                Lowering::SetPc | Lowering::SwapPc => {
+                    if trace.jumps.is_none() {
+                        trace.jumps = Some(pointers::resolve(&trace, request, launch, has_addresses)?);
+                    }
+                    waiting.extend(trace.destinations(at).places.iter().copied());
+                    waiting.extend(matches!(row.lowering, Lowering::SwapPc).then_some(next));
+                }
+                _ => {}
+            }
+            if waiting[before..].iter().any(|place| place.word >= MAX_WORDS) {
+                return Err(at.unsupported(format!("{} leads before the entry point, or 4 MiB past it", row.mnemonic)));
+            }
+        }
+        Ok(trace)
+    }
+
+    /// Marks instructions up to one that changes the flow, which it returns, or up to one that is marked already.
+    fn mark_run(&mut self, start: Location) -> Result<Option<(Location, &'static Row)>, Refusal> {
+        let code = self.programs[start.program as usize].code();
+        let mut at = start;
+        let mut flags = STARTS_BLOCK;
+        loop {
+            let words = code.get(at.word as usize..).unwrap_or_default();
+            let (row, _, length) = identify(words).map_err(|error| self.refusal(at, error))?;
+            if at.word + length as u32 >= MAX_WORDS {
+                return Err(at.malformed("the program is over 4 MiB long"));
+            }
+            let mark = self.mark(at);
+            if *mark != 0 {
+                *mark |= STARTS_BLOCK;
+                return Ok(None);
+            }
+            *mark = length as u8 | std::mem::take(&mut flags);
+            if row.lowering.ends_block() {
+                *mark |= ENDS_BLOCK;
+                return Ok(Some((at, row)));
+            }
+            if matches!(row.lowering, Lowering::WriteLane) {
+                self.note_spill(&self.decode(at)?);
+            }
+            at = at.after(length);
+        }
+    }
+
+    #[inline]
+    fn mark(&mut self, at: Location) -> &mut u8 {
+        let (marks, word) = (&mut self.marks[at.program as usize], at.word as usize);
+        if word >= marks.len() {
+            marks.resize((word + 1024).next_power_of_two(), 0);
+        }
+        &mut marks[word]
+    }
+
+    fn note_spill(&mut self, inst: &Instruction) {
+        let Some(lane) = inst.constant_lane(self.wave64) else { return };
+        if let Err(position) = self.spill_lanes.binary_search(&(inst.dst[0].code, lane))
+            && self.spill_lanes.len() < MAX_SPILL_LANES
+        {
+            self.spill_lanes.insert(position, (inst.dst[0].code, lane));
+        }
+    }
+
+    #[cold]
+    fn refusal(&self, at: Location, error: DecodeError) -> Refusal {
+        match error {
+            DecodeError::Unknown(_) => at.malformed(error.to_string()),
+            DecodeError::CutShort => self.needs_more(at),
+        }
+    }
+
+    /// Asks for the first word from `at` on that the request lacks.
+    pub(super) fn needs_more(&self, at: Location) -> Refusal {
+        let program = &self.programs[at.program as usize];
+        let word = u64::from(at.word).max(program.code().len() as u64);
+        Refusal::needs_code(program.address().wrapping_add(4 * word)).at(at.byte_offset())
+    }
+
+    /// The words of a program from `at` on.
+    #[inline]
+    pub fn words(&self, at: Location) -> &'a [u32] {
+        self.programs[at.program as usize].code().get(at.word as usize..).unwrap_or_default()
+    }
+
+    #[inline]
+    pub fn decode(&self, at: Location) -> Result<Instruction, Refusal> {
+        Instruction::decode(self.words(at), self.wave64).map_err(|error| self.refusal(at, error))
+    }
+
+    /// Where the `s_setpc` or `s_swappc` at a place can lead.
+    pub(super) fn destinations(&self, at: Location) -> &Destinations {
+        static NOWHERE: Destinations = Destinations { places: Vec::new(), returns: false };
+        self.jumps.as_ref().and_then(|jumps| jumps.destinations.get(&at)).unwrap_or(&NOWHERE)
+    }
+
+    /// The last instruction of the block that starts at a place, and how many instructions the block has.
+    pub(super) fn block_end(&self, start: Location) -> (Location, usize) {
+        let marks = &self.marks[start.program as usize];
+        let (mut word, mut count) = (start.word as usize, 1);
+        loop {
+            let next = word + usize::from(marks[word] & LENGTH);
+            if marks[word] & ENDS_BLOCK != 0 || marks[next] & STARTS_BLOCK != 0 {
+                return (Location { word: word as u32, ..start }, count);
+            }
+            (word, count) = (next, count + 1);
+        }
+    }
+
+    /// How many words of each program shape the IR: its code, and the tables that its jumps go through.
+    pub fn lengths(&self) -> Vec<u32> {
+        let length = |(program, marks): (usize, &Vec<u8>)| {
+            let last = marks.iter().rposition(|mark| *mark != 0).unwrap_or(0);
+            // An earlier instruction may overlap the last one, and reach further.
+            let ends = marks.iter().enumerate().take(last + 1).skip(last.saturating_sub(4));
+            let code = ends.map(|(word, mark)| word + usize::from(mark & LENGTH)).max().unwrap_or(0);
+            self.jumps.as_ref().map_or(0, |jumps| jumps.words_read[program]).max(code as u32)
+        };
+        self.marks.iter().enumerate().map(length).collect()
+    }
+}

@@ -1,0 +1,338 @@
+//! Turns words into instructions, with every operand named the same way whatever the encoding.
+//!
+//! Like the hardware, the decoder ignores fields that an opcode does not use.
+
+use super::{Encoding, Operand, Row, Type, code};
+
+/// Why words are not an instruction.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum DecodeError {
+    #[error("{0:#010x} is not a gfx10 instruction")]
+    Unknown(u32),
+    #[error("the code ends inside an instruction")]
+    CutShort,
+}
+
+/// Which of a row's encodings an instruction uses.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Form {
+    /// The row's own, unless that is VOP3.
+    Plain,
+    Vop3,
+    Sdwa,
+    Dpp,
+    Dpp8,
+}
+
+/// A decoded instruction.
+///
+/// ALU operands stand in the order of the row. Memory instructions use fixed places: see [`Instruction::ADDRESS`].
+#[derive(Clone, Copy)]
+pub struct Instruction {
+    pub row: &'static Row,
+    pub form: Form,
+    /// Length in words.
+    pub len: u8,
+    pub words: [u32; 5],
+    /// The value of every operand numbered [`code::LITERAL`].
+    pub literal: u32,
+    pub dst: [Operand; 3],
+    pub src: [Operand; 4],
+}
+
+pub(super) const fn bits(word: u32, low: u32, count: u32) -> u32 {
+    word >> low & ((1 << count) - 1)
+}
+
+const fn field(word: u32, low: u32, count: u32) -> u16 {
+    bits(word, low, count) as u16
+}
+
+const fn vgpr(word: u32, low: u32) -> u16 {
+    code::VGPR + field(word, low, 8)
+}
+
+/// The row, form and length in words of the instruction that `words` starts with.
+#[inline]
+pub fn identify(words: &[u32]) -> Result<(&'static Row, Form, usize), DecodeError> {
+    use Encoding::*;
+    let &first = words.first().ok_or(DecodeError::CutShort)?;
+    let literal = |low| usize::from(field(first, low, 8) == code::LITERAL);
+    let (encoding, opcode, mut len) = match first >> 26 {
+        0x00..=0x1e => (Vop2, first >> 25, 1),
+        0x1f if first >> 25 == 0x3e => (Vopc, bits(first, 17, 8), 1),
+        0x1f => (Vop1, bits(first, 9, 8), 1),
+        0x20..=0x2b => (Sop2, bits(first, 23, 7), 1 + (literal(0) | literal(8))),
+        0x2c..=0x2f => match bits(first, 23, 5) {
+            0x1d => (Sop1, bits(first, 8, 8), 1),
+            0x1e => (Sopc, bits(first, 16, 7), 1 + (literal(0) | literal(8))),
+            0x1f => (Sopp, bits(first, 16, 7), 1),
+            opcode => (Sopk, opcode, 1),
+        },
+        0x32 => (Vintrp, bits(first, 16, 2), 1),
+        0x33 => (Vop3p, bits(first, 16, 7), 2),
+        0x35 => (Vop3, bits(first, 16, 10), 2),
+        0x36 => (Ds, bits(first, 18, 8), 2),
+        0x37 if bits(first, 14, 2) < 3 => ([Flat, Scratch, Global][bits(first, 14, 2) as usize], bits(first, 18, 7), 2),
+        0x38 => (Mubuf, bits(first, 18, 8), 2),
+        0x3a => (Mtbuf, bits(first, 16, 3) | words.get(1).map_or(0, |&second| bits(second, 21, 1) << 3), 2),
+        0x3c => (Mimg, bits(first, 18, 7) | (first & 1) << 7, 2 + bits(first, 1, 2) as usize),
+        0x3d => (Smem, bits(first, 18, 8), 2),
+        0x3e => (Exp, 0, 2),
+        _ => return Err(DecodeError::Unknown(first)),
+    };
+    let row = Row::find(encoding, opcode).ok_or(DecodeError::Unknown(first))?;
+    let mut form = Form::Plain;
+    match encoding {
+        Vop1 | Vop2 | Vopc => {
+            form = match field(first, 0, 9) {
+                code::SDWA => Form::Sdwa,
+                code::DPP => Form::Dpp,
+                code::DPP8 | code::DPP8_FETCH_INACTIVE => Form::Dpp8,
+                _ => Form::Plain,
+            };
+            if form != Form::Plain && row.has_constant() {
+                return Err(DecodeError::Unknown(first));
+            }
+            let reads_literal = field(first, 0, 9) == code::LITERAL && !row.reads.is_empty();
+            len += usize::from(form != Form::Plain || reads_literal || row.has_constant());
+        }
+        Vop3 | Vop3p => {
+            let &second = words.get(1).ok_or(DecodeError::CutShort)?;
+            let is_literal = |(&ty, low)| {
+                field(second, low, 9) == code::LITERAL && !matches!(ty, Type::Tied | Type::Attribute | Type::Parameter)
+            };
+            len += usize::from(row.reads.iter().zip([0, 9, 18]).any(is_literal));
+            form = if encoding == Vop3 { Form::Vop3 } else { Form::Plain };
+        }
+        Sop1 if !row.reads.is_empty() => len += literal(0),
+        Sopk => len += usize::from(row.has_constant()),
+        _ => {}
+    }
+    if len > words.len() { Err(DecodeError::CutShort) } else { Ok((row, form, len)) }
+}
+
+impl Instruction {
+    /// Places in `src` of a memory instruction's per-lane address, its data, its descriptor or scalar base (for
+    /// LDS, the second data), and its scalar offset (for images, the sampler).
+    pub const ADDRESS: usize = 0;
+    pub const DATA: usize = 1;
+    pub const BASE: usize = 2;
+    pub const SCALAR_OFFSET: usize = 3;
+
+    /// Decodes the instruction that `words` starts with.
+    #[inline]
+    pub fn decode(words: &[u32], wave64: bool) -> Result<Instruction, DecodeError> {
+        use Encoding::*;
+        let (row, form, len) = identify(words)?;
+        let mut inst = Instruction {
+            row,
+            form,
+            len: len as u8,
+            words: [words[0], 0, 0, 0, 0],
+            literal: words[len - 1],
+            dst: [Operand::NONE; 3],
+            src: [Operand::NONE; 4],
+        };
+        if len > 1 {
+            inst.words[1] = words[1];
+            if len > 2 {
+                inst.words[2..len].copy_from_slice(&words[2..len]);
+            }
+        }
+        match row.encoding {
+            Smem | Ds | Flat | Scratch | Global | Mubuf | Mtbuf => inst.name_memory_operands(),
+            Mimg => inst.name_image_operands(),
+            Exp => inst.name_export_operands(),
+            _ => inst.name_alu_operands(wave64),
+        }
+        Ok(inst)
+    }
+
+    /// The fields of an ALU instruction: its destination, its mask destination and its three sources.
+    #[inline]
+    fn alu_fields(&self) -> (u16, u16, [u16; 3]) {
+        let [first, second, ..] = self.words;
+        let long_sources = || [field(second, 0, 9), field(second, 9, 9), field(second, 18, 9)];
+        let compares = self.row.encoding == Encoding::Vopc;
+        let short = |source0, source1, mask| (vgpr(first, 17), mask, [source0, source1, code::VCC]);
+        match (self.form, self.row.encoding) {
+            (Form::Plain, Encoding::Vop1 | Encoding::Vop2 | Encoding::Vopc) => {
+                short(field(first, 0, 9), vgpr(first, 9), code::VCC)
+            }
+            (Form::Vop3, _) if compares => (0, field(first, 0, 8), long_sources()),
+            (Form::Vop3, _) | (_, Encoding::Vop3p) => (vgpr(first, 0), field(first, 8, 7), long_sources()),
+            (Form::Sdwa, _) => short(
+                vgpr(second, 0) - code::VGPR * field(second, 23, 1),
+                vgpr(first, 9) - code::VGPR * field(second, 31, 1),
+                if compares && bits(second, 15, 1) == 1 { field(second, 8, 7) } else { code::VCC },
+            ),
+            (Form::Dpp | Form::Dpp8, _) => short(vgpr(second, 0), vgpr(first, 9), code::VCC),
+            (_, Encoding::Vintrp) => {
+                (vgpr(first, 18), 0, [field(first, 10, 6) | field(first, 8, 2) << 6, vgpr(first, 0), 0])
+            }
+            (_, Encoding::Sopk) => (field(first, 16, 7), 0, [field(first, 16, 7); 3]),
+            _ => (field(first, 16, 7), 0, [field(first, 0, 8), field(first, 8, 8), 0]),
+        }
+    }
+
+    #[inline]
+    fn name_alu_operands(&mut self, wave64: bool) {
+        let (destination, mask, sources) = self.alu_fields();
+        for (operand, &ty) in self.dst.iter_mut().zip(self.row.writes) {
+            let code = match ty {
+                Type::Scc => code::SCC,
+                Type::Exec => code::EXEC,
+                Type::Mask => mask,
+                Type::Sgpr => destination - code::VGPR,
+                Type::Swapped => sources[0],
+                _ => destination,
+            };
+            *operand = Operand { code, ty, count: ty.registers(wave64) };
+        }
+        let mut fields = sources.into_iter();
+        for (operand, &(mut ty)) in self.src.iter_mut().zip(self.row.reads) {
+            let code = match ty {
+                Type::Scc => code::SCC,
+                Type::Exec => code::EXEC,
+                Type::Vcc => code::VCC,
+                Type::M0 => code::M0,
+                Type::Tied => {
+                    ty = self.dst[0].ty;
+                    destination
+                }
+                Type::K => {
+                    ty = if self.dst[0].is_some() { self.dst[0].ty } else { Type::B32 };
+                    code::LITERAL
+                }
+                Type::Simm | Type::Label => {
+                    self.literal = self.words[0] as i16 as u32;
+                    code::LITERAL
+                }
+                Type::Uimm | Type::Counters | Type::Message => {
+                    self.literal = self.words[0] & 0xffff;
+                    code::LITERAL
+                }
+                Type::HwReg => code::NULL,
+                Type::Attribute | Type::Parameter => {
+                    fields.next();
+                    code::NULL
+                }
+                _ => fields.next().unwrap_or(code::NULL),
+            };
+            *operand = Operand { code, ty, count: ty.registers(wave64) };
+        }
+    }
+
+    /// The attribute field (index, channel and half) and the parameter field of an interpolation.
+    pub fn attribute(&self) -> (u16, u16) {
+        let (_, _, [attribute, parameter, _]) = self.alu_fields();
+        (attribute, parameter & 0xff)
+    }
+
+    fn name_memory_operands(&mut self) {
+        let [first, second, ..] = self.words;
+        let typed = |code, ty: Option<&Type>| match ty {
+            None | Some(Type::No | Type::Probe) => Operand::NONE,
+            Some(&ty) => Operand { code, ty, count: ty.registers(false) },
+        };
+        let address = |count: u32| Operand { code: vgpr(second, 0), ty: Type::B32, count: count as u8 };
+        let Row { reads, writes, encoding, .. } = *self.row;
+        let data = vgpr(second, 8);
+        let destination;
+        (destination, self.src) = match encoding {
+            Encoding::Ds => {
+                let [address, data0, data1] = [0, 1, 2].map(|at| typed(vgpr(second, 8 * at as u32), reads.get(at)));
+                (vgpr(second, 24), [address, data0, data1, typed(code::M0, reads.get(3))])
+            }
+            Encoding::Smem => {
+                let data = field(first, 6, 7);
+                let offset = typed(field(second, 25, 7), reads.first().and(Some(&Type::B32)));
+                (data, [Operand::NONE, typed(data, reads.get(1)), typed(field(first, 0, 6) * 2, reads.first()), offset])
+            }
+            Encoding::Mubuf | Encoding::Mtbuf if reads.is_empty() => return,
+            Encoding::Mubuf | Encoding::Mtbuf => {
+                let address = address(bits(first, 12, 2).count_ones());
+                let descriptor = typed(field(second, 16, 5) * 4, Some(&Type::B128));
+                (data, [address, typed(data, reads.get(1)), descriptor, typed(field(second, 24, 8), Some(&Type::B32))])
+            }
+            _ => {
+                let base = field(second, 16, 7);
+                let (base_type, address_registers) = match (encoding, base) {
+                    // gfx10.3 takes EXEC_HI to mean that a scratch access has only its offset.
+                    (Encoding::Scratch, 0x7f) => (Type::No, 0),
+                    (Encoding::Scratch, code::NULL) => (Type::No, 1),
+                    (Encoding::Scratch, _) => (Type::B32, 0),
+                    (Encoding::Flat, _) | (_, code::NULL) => (Type::No, 2),
+                    _ => (Type::B64, 1),
+                };
+                let address = address(if reads[0] == Type::No { 0 } else { address_registers });
+                (vgpr(second, 24), [address, typed(data, reads.get(1)), typed(base, Some(&base_type)), Operand::NONE])
+            }
+        };
+        let is_atomic = encoding != Encoding::Ds && self.src[Self::DATA].is_some();
+        if !self.loads_to_lds() && (!is_atomic || self.glc()) {
+            self.dst[0] = typed(destination, writes.first());
+            self.dst[0].count += u8::from(self.tfe() && !is_atomic && self.dst[0].is_some());
+        }
+    }
+
+    fn name_image_operands(&mut self) {
+        let [first, second, ..] = self.words;
+        let Row { reads, writes, .. } = *self.row;
+        let run = |code, count: u32| Operand { code, ty: Type::B32, count: count as u8 };
+        let traces_ray = matches!(reads, [Type::Ray | Type::Ray64]);
+        let channels = if writes == [Type::B128] { 4 } else { self.channel_mask().count_ones().max(1) };
+        let registers = if self.d16() { channels.div_ceil(2) } else { channels };
+        let data = run(vgpr(second, 8), registers + bits(first, 16, 1));
+        self.src[Self::ADDRESS] = run(vgpr(second, 0), self.image_address_registers());
+        self.src[Self::BASE] = run(field(second, 16, 5) * 4, if traces_ray { 4 } else { 8 });
+        if reads.contains(&Type::Sampler) {
+            self.src[Self::SCALAR_OFFSET] = run(field(second, 21, 5) * 4, 4);
+        }
+        if reads.contains(&Type::Texel) {
+            self.src[Self::DATA] = data;
+        }
+        if !writes.is_empty() && (!self.src[Self::DATA].is_some() || self.glc()) {
+            self.dst[0] = data;
+        }
+    }
+
+    fn image_address_registers(&self) -> u32 {
+        let (coordinates, gradients): (u32, u32) =
+            [(1, 1), (2, 2), (3, 3), (3, 2), (2, 1), (3, 2), (3, 2), (4, 2)][self.dimension() as usize];
+        let (mut whole, mut packable) = (0, 0);
+        for part in self.row.reads {
+            match part {
+                Type::Offset | Type::Bias | Type::Compare => whole += 1,
+                Type::Gradients => whole += 2 * gradients,
+                Type::Gradients16 => whole += 2 * gradients.div_ceil(2),
+                Type::Coords => packable += coordinates,
+                Type::Lod | Type::MinLod => packable += 1,
+                Type::Ray => (whole, packable) = (5, 6),
+                Type::Ray64 => (whole, packable) = (6, 6),
+                _ => {}
+            }
+        }
+        whole + if self.a16() { packable.div_ceil(2) } else { packable }
+    }
+
+    /// The VGPR of an image address's word `index`, which the NSA form names one by one.
+    pub fn image_address(&self, index: u8) -> u16 {
+        if self.len == 2 || index == 0 {
+            return self.src[Self::ADDRESS].code + u16::from(index);
+        }
+        let byte = usize::from(index - 1);
+        vgpr(self.words[2 + byte / 4], 8 * (byte % 4) as u32)
+    }
+
+    fn name_export_operands(&mut self) {
+        let [first, second, ..] = self.words;
+        for (channel, operand) in (0..).zip(&mut self.src) {
+            if bits(first, channel, 1) == 1 {
+                let place = if bits(first, 10, 1) == 1 { channel / 2 } else { channel };
+                *operand = Operand { code: vgpr(second, 8 * place), ty: Type::B32, count: 1 };
+            }
+        }
+    }
+}

@@ -1,0 +1,103 @@
+//! The gfx10.1 and gfx10.3 instruction set: the opcode table, the decoder and the printer.
+
+mod decode;
+mod fields;
+mod operand;
+mod print;
+mod print_fields;
+mod table;
+
+pub use decode::{DecodeError, Form, Instruction, identify};
+pub use fields::{Dpp, Modifiers, Select, Unused};
+pub use operand::{Operand, Type, code};
+pub use table::ROWS;
+
+use crate::lower::Lowering;
+
+/// One opcode: how it is encoded, what it reads and writes, and how it becomes IR.
+pub struct Row {
+    pub mnemonic: &'static str,
+    pub encoding: Encoding,
+    pub opcode: u16,
+    pub writes: &'static [Type],
+    pub reads: &'static [Type],
+    pub lowering: Lowering,
+}
+
+/// The encoding in whose opcode space a row lives. VOP1, VOP2 and VOPC rows also have VOP3, SDWA and DPP forms.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Encoding {
+    Sop1,
+    Sop2,
+    Sopc,
+    Sopk,
+    Sopp,
+    Smem,
+    Vop1,
+    Vop2,
+    Vopc,
+    Vop3p,
+    Vintrp,
+    Ds,
+    Flat,
+    Scratch,
+    Global,
+    Mubuf,
+    Mtbuf,
+    Mimg,
+    Exp,
+    /// Last, as it alone has more than 256 opcodes.
+    Vop3,
+}
+
+const NO_ROW: u16 = u16::MAX;
+const SLOTS: usize = slot(Encoding::Vop3, 1024);
+
+const fn slot(encoding: Encoding, opcode: u32) -> usize {
+    encoding as usize * 256 + opcode as usize
+}
+
+/// The row of every opcode. Two rows that claim one opcode stop the build.
+static INDEX: [u16; SLOTS] = {
+    let mut index = [NO_ROW; SLOTS];
+    let mut at = 0;
+    while at < ROWS.len() {
+        let row = &ROWS[at];
+        let own = slot(row.encoding, row.opcode as u32);
+        assert!(index[own] == NO_ROW, "two rows share an opcode");
+        index[own] = at as u16;
+        if let Some(opcode) = row.long_opcode() {
+            let long = slot(Encoding::Vop3, opcode);
+            assert!(index[long] == NO_ROW, "two rows share a VOP3 opcode");
+            index[long] = at as u16;
+        }
+        at += 1;
+    }
+    index
+};
+
+impl Row {
+    fn find(encoding: Encoding, opcode: u32) -> Option<&'static Row> {
+        ROWS.get(usize::from(*INDEX.get(slot(encoding, opcode))?))
+    }
+
+    /// Whether a literal follows the instruction whatever its source fields say.
+    const fn has_constant(&self) -> bool {
+        matches!(self.reads, [Type::K, ..] | [_, Type::K, ..] | [_, _, Type::K])
+    }
+
+    /// The opcode of this row's VOP3 form, if it has one beside its short form.
+    const fn long_opcode(&self) -> Option<u32> {
+        let short_only = self.has_constant() || matches!(self.writes, [Type::Sgpr] | [_, Type::Swapped]);
+        let packed = matches!(self.reads, [Type::PkF16 | Type::Bytes, ..]);
+        let base = match self.encoding {
+            _ if short_only || packed => return None,
+            Encoding::Vopc => 0,
+            Encoding::Vop2 => 0x100,
+            Encoding::Vop1 => 0x180,
+            Encoding::Vintrp => 0x200,
+            _ => return None,
+        };
+        Some(base + self.opcode as u32)
+    }
+}
