@@ -5,6 +5,8 @@
 
 mod activate;
 mod compile;
+mod coverage;
+mod disasm;
 mod doctor;
 mod output;
 mod plugin;
@@ -42,6 +44,10 @@ enum Command {
     Use(activate::Args),
     /// Start a plugin of your own, or check one
     Plugin(plugin::Args),
+    /// List the guest code of a job, or of a raw file
+    Disasm(disasm::Args),
+    /// List the opcodes that are decoded, lowered and tested
+    Coverage(coverage::Args),
     /// Show what this machine supports
     Doctor(doctor::Args),
 }
@@ -54,6 +60,8 @@ fn run(cli: Cli) -> anyhow::Result<()> {
         Command::Status(args) => status::run(args, &output),
         Command::Use(args) => activate::run(args, &output),
         Command::Plugin(args) => plugin::run(args, &output),
+        Command::Disasm(args) => disasm::run(args, &output),
+        Command::Coverage(args) => coverage::run(args, &output),
         Command::Doctor(args) => doctor::run(args, &output),
     }
 }

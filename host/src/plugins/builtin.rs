@@ -13,13 +13,15 @@ use super::library::Code;
 const BUILTINS: &[Builtin] = &[
     #[cfg(feature = "recompiler")]
     hotshade_backend_spirv::BUILTIN,
+    #[cfg(feature = "recompiler")]
+    hotshade_frontend_rdna::BUILTIN,
     hotshade_policy_eager::BUILTIN,
     hotshade_policy_keep_all::BUILTIN,
     hotshade_policy_lru::BUILTIN,
     hotshade_policy_spirv_eviction::BUILTIN,
 ];
 
-pub const DEFAULT_FRONTEND: Option<&str> = None;
+pub const DEFAULT_FRONTEND: Option<&str> = if cfg!(feature = "recompiler") { Some("frontend-rdna") } else { None };
 pub const DEFAULT_PASSES: &[&str] = &[];
 pub const DEFAULT_BACKEND: Option<&str> = if cfg!(feature = "recompiler") { Some("backend-spirv") } else { None };
 

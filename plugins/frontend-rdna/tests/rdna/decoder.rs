@@ -86,9 +86,9 @@ fn compare(cpu: &str, wave64: bool, samples: &[Vec<u32>], met: &mut BTreeSet<Str
     let mut differing = Vec::new();
     let mut faults = Vec::new();
     for (words, theirs) in samples.iter().zip(llvm::disassemble(cpu, wave64, samples)) {
-        // LLVM puts a comment where an operand is not allowed. gfx10.3 redefines two opcodes.
+        // LLVM puts a comment where an operand is not allowed. gfx10.3 redefines two opcodes, and zero is none.
         let Some((text, length)) = theirs.filter(|(text, _)| !text.contains("/*")) else { continue };
-        if text.starts_with("v_fmac_legacy") || text.starts_with("v_fma_legacy") {
+        if ["v_fmac_legacy", "v_fma_legacy", "v_illegal"].iter().any(|name| text.starts_with(name)) {
             continue;
         }
         let ours = disassemble(words, wave64).next().unwrap();
