@@ -142,8 +142,12 @@ impl Runtime {
         }
         drop(version);
 
-        let start = Instant::now();
+        let (start, generation) = (Instant::now(), self.shared.plugins.generation());
         let built = self.build(&mut request, into);
+        // Each further try could cost another stall, and another thread.
+        if let Err(error @ Error::Plugin { .. }) = &built {
+            request.shader.refuse(generation, error);
+        }
         count(&self.shared.tally.stalls);
         self.shared.tally.stall_us.fetch_add(start.elapsed().as_micros() as u64, Ordering::Relaxed);
         built

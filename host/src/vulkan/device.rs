@@ -88,3 +88,20 @@ impl Drop for Device {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Other tests require silence from the layer, which means something only if it is heard.
+    #[test]
+    fn the_validation_layers_messages_are_counted() {
+        let device = Device::open(&Settings { validate: true, ..Settings::default() }).unwrap();
+        let messages = device.instance.messages().clone();
+        // SAFETY: the call is valid. The fence is then leaked, which harms nothing but is against the rules.
+        unsafe { device.raw.create_fence(&vk::FenceCreateInfo::default(), None) }.unwrap();
+        assert_eq!(messages.load(Ordering::Relaxed), 0);
+        drop(device);
+        assert_eq!(messages.load(Ordering::Relaxed), 1);
+    }
+}

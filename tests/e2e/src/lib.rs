@@ -169,3 +169,8 @@ impl Drop for Demo {
 pub fn interrupt(process: &Child) {
     succeed(Command::new("sh").args(["-c", "kill -INT $0", &process.id().to_string()]));
 }
+
+/// Runs the manual's example.
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/embedding.md")]
+struct Embedding;

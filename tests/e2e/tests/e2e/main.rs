@@ -1,4 +1,6 @@
 //! The end-to-end tests. They are one program, since each costs a link: add a module here, one for each topic.
 
+mod executors;
+mod jobs;
 #[cfg(target_os = "linux")]
 mod plugins;
