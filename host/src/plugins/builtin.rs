@@ -15,6 +15,12 @@ const BUILTINS: &[Builtin] = &[
     hotshade_backend_spirv::BUILTIN,
     #[cfg(feature = "recompiler")]
     hotshade_frontend_rdna::BUILTIN,
+    #[cfg(feature = "recompiler")]
+    hotshade_pass_copy::BUILTIN,
+    #[cfg(feature = "recompiler")]
+    hotshade_pass_dce::BUILTIN,
+    #[cfg(feature = "recompiler")]
+    hotshade_pass_fold::BUILTIN,
     hotshade_policy_eager::BUILTIN,
     hotshade_policy_keep_all::BUILTIN,
     hotshade_policy_lru::BUILTIN,
@@ -22,7 +28,7 @@ const BUILTINS: &[Builtin] = &[
 ];
 
 pub const DEFAULT_FRONTEND: Option<&str> = if cfg!(feature = "recompiler") { Some("frontend-rdna") } else { None };
-pub const DEFAULT_PASSES: &[&str] = &[];
+pub const DEFAULT_PASSES: &[&str] = if cfg!(feature = "recompiler") { &["copy", "fold", "dce"] } else { &[] };
 pub const DEFAULT_BACKEND: Option<&str> = if cfg!(feature = "recompiler") { Some("backend-spirv") } else { None };
 
 pub fn default_policy(slot: Slot) -> Option<&'static str> {
