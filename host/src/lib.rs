@@ -2,6 +2,8 @@
 
 mod compile;
 pub mod executor;
+#[doc(hidden)]
+pub mod experiment;
 pub mod job;
 pub mod plan;
 pub mod plugins;

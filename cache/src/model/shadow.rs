@@ -93,7 +93,12 @@ impl Shadow {
         }
     }
 
-    /// The totals so far. The difference between two frames' is that frame's share.
+    /// The counts so far. The difference between two frames' is that frame's share.
+    pub fn counters(&self) -> &Counters {
+        &self.simulation.ledger.counters
+    }
+
+    /// The totals so far, which takes a walk over every entry.
     pub fn totals(&self) -> ShadowTotals {
         let ledger = &self.simulation.ledger;
         let is_guessed = |(row, [size_seen, cost_seen]): &(&Row, &[bool; 2])| {

@@ -3,11 +3,14 @@
 //! Each command is one file with an `Args` struct and a `run(args, &output)` function. It prints through [`Output`]
 //! and fails by returning an error, which becomes the last line of standard error.
 
+mod ab;
 mod activate;
 mod compile;
 mod coverage;
+mod demo;
 mod disasm;
 mod doctor;
+mod interrupt;
 mod output;
 mod plugin;
 mod run;
@@ -38,10 +41,14 @@ enum Command {
     Run(run::Args),
     /// Write the SPIR-V of a job's shaders
     Compile(compile::Args),
+    /// Play the built-in title, as an emulator would
+    Demo(demo::Args),
     /// Show the plugins of a running host
     Status(status::Args),
     /// Make a plugin active in a running host
     Use(activate::Args),
+    /// Compare two policies in a running host
+    Ab(ab::Args),
     /// Start a plugin of your own, or check one
     Plugin(plugin::Args),
     /// List the guest code of a job, or of a raw file
@@ -57,6 +64,8 @@ fn run(cli: Cli) -> anyhow::Result<()> {
     match cli.command {
         Command::Run(args) => run::run(args, &output),
         Command::Compile(args) => compile::run(args, &output),
+        Command::Demo(args) => demo::run(args, &output),
+        Command::Ab(args) => ab::run(args, &output),
         Command::Status(args) => status::run(args, &output),
         Command::Use(args) => activate::run(args, &output),
         Command::Plugin(args) => plugin::run(args, &output),

@@ -39,6 +39,7 @@ pub use resolve::{Draw, Resolved};
 pub use shader::Shader;
 
 pub use crate::compile::modules::Module;
+use crate::experiment::{self, Experiments};
 pub use crate::plan::{Buffer, Usage};
 use crate::plugins::{self, Plugins};
 use workers::Workers;
@@ -64,7 +65,8 @@ impl<F: FnMut(u64, &mut [u8]) -> bool> GuestMemory for F {
 pub struct Config {
     /// Where plugins come from. By default, the built-in ones serve.
     pub plugins: plugins::Settings,
-    /// The cache's folder and budgets. By default nothing is stored. The runtime sets its callbacks.
+    /// The cache's folder and budgets. By default nothing is stored. The runtime sets its callbacks, and
+    /// gives it a history for experiments if a plugin directory is watched.
     pub cache: hotshade_cache::Config,
     /// Threads that compile, at least one. With two or more, one is kept free for draws that are waiting.
     pub workers: usize,
@@ -91,6 +93,7 @@ impl Default for Config {
 pub struct Runtime {
     shared: Arc<Shared>,
     workers: Arc<Workers>,
+    experiments: Arc<Experiments>,
 }
 
 /// What the workers' tasks need.
@@ -124,15 +127,19 @@ impl Runtime {
         let setup = |cause: &dyn std::error::Error| Error::Setup(cause.to_string());
         config.plugins.on_thread_start = Some(hook.clone());
         config.cache.on_thread_start = Some(hook.clone());
+        if config.plugins.watch && config.plugins.dir.is_some() && config.cache.history_bytes == 0 {
+            config.cache.history_bytes = experiment::HISTORY_BYTES;
+        }
         let plugins = Plugins::open(config.plugins).map_err(|cause| setup(&cause))?;
         config.cache.on_policy_fault = Some(policies::on_fault(&plugins));
         let cache = Arc::new(Cache::open(config.cache).map_err(|cause| setup(&cause))?);
         let kinds = keys::Kinds::define(&cache).map_err(|cause| setup(&cause))?;
-        let workers = Workers::start(config.workers, config.stall_limit, plugins.clone(), hook)?;
+        let workers = Workers::start(config.workers, config.stall_limit, plugins.clone(), hook.clone())?;
         let shared = Arc::new(Shared { plugins, cache, kinds, claims: Default::default(), tally: Default::default() });
         policies::follow(&shared);
         counters::show_in_status(&shared, &workers);
-        Ok(Self { shared, workers })
+        let experiments = Experiments::start(&shared.plugins, &shared.cache, hook);
+        Ok(Self { shared, workers, experiments })
     }
 
     /// Says that a frame was presented. Policies and experiments count time in frames.
@@ -152,6 +159,7 @@ impl Runtime {
     /// takes longer than `timeout`, or the disk refuses. A [`Resolved`] stays valid.
     pub fn shutdown(&self, timeout: Duration) -> bool {
         let start = Instant::now();
+        self.experiments.stop();
         // A stalled plugin must not use up the time that the writes need.
         let has_stopped = self.workers.shutdown(timeout / 2);
         self.shared.plugins.shutdown();

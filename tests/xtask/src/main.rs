@@ -2,6 +2,7 @@
 
 mod bench;
 mod cargo;
+mod demo;
 mod dist;
 mod packages;
 
@@ -12,6 +13,7 @@ type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error>>;
 const USAGE: &str = "\
 Usage: cargo xtask TASK
 
+  demo                      Play the title, drop a policy into it, compare it and swap it in
   test [ARGS]               Install missing system packages and run every test; ARGS go to `cargo test`
   dist                      Fill target/dist with an optimised build
   bench [FILTER] [--json]   Run benchmarks beside their baselines";
@@ -24,6 +26,7 @@ fn main() -> ExitCode {
             println!("{USAGE}");
             Ok(())
         }
+        ["demo"] => demo::run(),
         ["test", rest @ ..] => test(rest),
         ["dist"] => dist::build().map(|folder| println!("{}", folder.display())),
         ["bench", rest @ ..] => bench::run(rest),

@@ -1,0 +1,217 @@
+//! `hotshade demo`: plays the built-in title through the calls that an emulator makes, and checks every frame.
+
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, anyhow, ensure};
+use hotshade::executor::{Executor, Interpreter, Memory};
+use hotshade::experiment::Unit;
+use hotshade::runtime::{Code, Config, Registration, Runtime, Schedule, Shader};
+use hotshade::{job, plugins, vulkan};
+use hotshade_plugin_api::compile::{Register, Role};
+use hotshade_title::{self as title, OUTPUT_ADDRESS, OUTPUT_SIZE, Script};
+use serde::Serialize;
+
+use crate::interrupt::Interrupt;
+use crate::output::Output;
+use crate::shared::{DeviceArgs, seconds};
+
+const FRAME_TIME: Duration = Duration::from_micros(16_667);
+const SHUTDOWN_LIMIT: Duration = Duration::from_secs(60);
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Load plugins from this directory, and follow it while playing
+    #[arg(long, value_name = "DIR")]
+    plugins: Option<PathBuf>,
+    /// Keep compiled shaders here [default: a temporary folder]
+    #[arg(long, value_name = "DIR")]
+    cache: Option<PathBuf>,
+    /// Stop after this many frames [default: 600; with --plugins or --seconds, no limit]
+    #[arg(long, value_name = "N")]
+    frames: Option<u64>,
+    /// Stop after this long
+    #[arg(long, value_name = "S", value_parser = seconds)]
+    seconds: Option<Duration>,
+    /// The cache's memory budget
+    #[arg(long, value_name = "BYTES", default_value_t = 512 << 10)]
+    memory_budget: u64,
+    /// Register only the title's first N shaders
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(Script::FEWEST_SHADERS as i64..))]
+    shaders: Option<u32>,
+    /// Draw each shader in turn, one a frame, in place of the title's own play
+    #[arg(long)]
+    gallery: bool,
+    /// Run on the interpreter even if there is a Vulkan device
+    #[arg(long)]
+    interpret: bool,
+    #[command(flatten)]
+    device: DeviceArgs,
+}
+
+#[derive(Serialize)]
+struct Summary {
+    frames: u64,
+    /// Frames with a wrong dispatch in them.
+    mismatches: u64,
+    shaders: usize,
+    builds: u64,
+    driver_builds: u64,
+    reloads: u64,
+    peak_bytes: u64,
+    swaps: u64,
+    device: String,
+}
+
+pub fn run(args: Args, output: &Output) -> Result<()> {
+    let interrupt = Interrupt::catch()?;
+    let mut guest = title::shaders();
+    guest.truncate(args.shaders.map_or(usize::MAX, |count| count as usize));
+    let executor = open_executor(&args, &guest)?;
+
+    // A policy can only let go of what is stored, so there is always a folder.
+    let scratch =
+        args.cache.is_none().then(|| tempfile::tempdir().context("cannot make a cache folder")).transpose()?;
+    let folder = args.cache.clone().or(scratch.as_ref().map(|scratch| scratch.path().to_owned()));
+    let runtime = Runtime::new(Config {
+        plugins: plugins::Settings { dir: args.plugins.clone(), watch: true, ..Default::default() },
+        cache: hotshade_cache::Config { folder, memory_budget: args.memory_budget, ..Default::default() },
+        ..Default::default()
+    })?;
+    output.text(format_args!("Playing a title of {} shaders on {}. Ctrl-C stops it.", guest.len(), executor.name()))?;
+
+    let mut game = Game { runtime, executor, guest, registered: Vec::new(), mismatches: 0, first_mismatch: None };
+    let played = game.register().and_then(|()| game.play(&args, &interrupt));
+    // With a folder that lasts, the next run should find every shader in it.
+    let waits = played.is_ok() && args.cache.is_some();
+    while waits && game.runtime.counters().pending > 0 && !interrupt.happened() {
+        game.runtime.flush(Duration::from_millis(200));
+    }
+    if !game.runtime.shutdown(SHUTDOWN_LIMIT) {
+        log::warn!("not everything that was built could be stored");
+    }
+
+    let summary = game.summary(played?);
+    output.result(&summary, &summary)?;
+    if let Some(first) = game.first_mismatch {
+        return Err(anyhow!("{} of {} frames were wrong; the first was {first}", summary.mismatches, summary.frames));
+    }
+    let complaints = game.executor.validation_messages();
+    ensure!(complaints == 0, "the Vulkan validation layer reported {complaints} problems");
+    Ok(())
+}
+
+/// Lays out guest memory, and gives it to the Vulkan device if there is one.
+fn open_executor(args: &Args, guest: &[title::Shader]) -> Result<Box<dyn Executor>> {
+    let mut regions = title::memory();
+    regions.extend(guest.iter().map(|shader| (shader.address(), shader.code())));
+    let mut memory = Memory::new(regions.iter().map(|(address, bytes)| *address..address + bytes.len() as u64));
+    regions.iter().try_for_each(|(address, bytes)| memory.write(*address, bytes))?;
+    if !args.interpret {
+        match vulkan::DeviceExecutor::new(&args.device.settings(), memory.clone()) {
+            Err(error @ vulkan::Error::NoDevice(_)) => log::warn!("running on the interpreter: {error}"),
+            device => return Ok(Box::new(device?)),
+        }
+    }
+    Ok(Box::new(Interpreter::new(memory)))
+}
+
+struct Game {
+    runtime: Runtime,
+    executor: Box<dyn Executor>,
+    guest: Vec<title::Shader>,
+    /// The runtime's handle for each of `guest`.
+    registered: Vec<Shader>,
+    mismatches: u64,
+    first_mismatch: Option<String>,
+}
+
+impl Game {
+    /// Announces every shader at once, as a game does while it loads.
+    fn register(&mut self) -> Result<()> {
+        for shader in &self.guest {
+            let register = |(name, value)| Some(Register { id: job::register_id(name)?, value });
+            let registers: Vec<_> = shader.registers().into_iter().filter_map(register).collect();
+            // Like a real game, the title does not say where its code ends.
+            let programs = [Code { role: Role::COMPUTE, address: shader.address(), size: None }];
+            let request = Registration { programs: &programs, registers: &registers, target: self.executor.target() };
+            let handle = self.runtime.register(&request, Schedule::Background, &mut self.executor.memory());
+            self.registered.push(handle.with_context(|| format!("cannot register {}", shader.name()))?);
+        }
+        Ok(())
+    }
+
+    /// Returns the number of frames played.
+    fn play(&mut self, args: &Args, interrupt: &Interrupt) -> Result<u64> {
+        let endless = args.plugins.is_some() || args.seconds.is_some();
+        let last = args.frames.unwrap_or(if endless { u64::MAX } else { 600 });
+        let (script, start) = (Script::new(&self.guest), Instant::now());
+        let mut frame = 0;
+        while frame < last && args.seconds.is_none_or(|limit| start.elapsed() < limit) && !interrupt.happened() {
+            let began = Instant::now();
+            if args.gallery {
+                self.frame(frame, std::iter::once(frame as usize % self.guest.len()))?;
+            } else {
+                self.frame(frame, script.frame(frame))?;
+            }
+            frame += 1;
+            std::thread::sleep(FRAME_TIME.saturating_sub(began.elapsed()));
+        }
+        Ok(frame)
+    }
+
+    fn frame(&mut self, frame: u64, shaders: impl Iterator<Item = usize>) -> Result<()> {
+        let mut is_wrong = false;
+        for index in shaders {
+            let place = |game: &Self| format!("frame {frame}, shader {}", game.guest[index].name());
+            if let Some(fault) = self.dispatch(index, frame as u32).with_context(|| place(self))? {
+                is_wrong = true;
+                if self.first_mismatch.is_none() {
+                    log::error!("{}: {fault}", place(self));
+                    self.first_mismatch = Some(format!("{}: {fault}", place(self)));
+                }
+            }
+        }
+        self.mismatches += u64::from(is_wrong);
+        self.runtime.end_frame();
+        Ok(())
+    }
+
+    /// Runs one shader, and says what is wrong with its results, if anything.
+    fn dispatch(&mut self, index: usize, tick: u32) -> Result<Option<String>> {
+        let (shader, target) = (self.guest[index], OUTPUT_ADDRESS..OUTPUT_ADDRESS + OUTPUT_SIZE as u64);
+        self.executor.write(OUTPUT_ADDRESS, &[0; OUTPUT_SIZE])?;
+        self.executor.dispatch(&self.runtime, &self.registered[index], &shader.user_data(tick), shader.groups())?;
+        if let Some(address) = self.executor.finish(&[target])? {
+            return Ok(Some(format!("it reached outside guest memory, at {address:#x}")));
+        }
+        let results = self.executor.memory().get(OUTPUT_ADDRESS, OUTPUT_SIZE as u64)?.try_into()?;
+        Ok(shader.check(tick, results).err().map(|mismatch| mismatch.to_string()))
+    }
+
+    fn summary(&self, frames: u64) -> Summary {
+        let cache = self.runtime.cache().counters();
+        Summary {
+            frames,
+            mismatches: self.mismatches,
+            shaders: self.registered.len(),
+            builds: self.runtime.counters().builds,
+            driver_builds: self.executor.driver_builds(),
+            reloads: cache.reloads,
+            peak_bytes: cache.peak_bytes,
+            swaps: self.runtime.plugins().swaps(),
+            device: self.executor.name().to_owned(),
+        }
+    }
+}
+
+impl std::fmt::Display for Summary {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let Self { frames, mismatches, builds, driver_builds, reloads, swaps, .. } = self;
+        writeln!(f, "Frames        {frames}, of which {mismatches} were wrong")?;
+        writeln!(f, "Builds        {builds} by the recompiler, {driver_builds} by the driver")?;
+        writeln!(f, "Reloads       {reloads}")?;
+        writeln!(f, "Peak memory   {}", Unit::Bytes.show(self.peak_bytes as f64))?;
+        write!(f, "Plugin swaps  {swaps}")
+    }
+}

@@ -1,0 +1,150 @@
+//! A report as text: a table for the terminal, and Markdown for a pull request.
+
+use std::fmt;
+
+use super::report::{ArmReport, Basis, Figure, Report, Unit};
+
+impl Report {
+    /// The verdict, a table and the notes, for a terminal.
+    pub fn text(&self) -> String {
+        let rows: Vec<Vec<_>> = self.rows().iter().map(|row| row.iter().map(|cell| one_line(cell)).collect()).collect();
+        let width = |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0);
+        let line = |row: &Vec<String>| {
+            let cells: Vec<_> = row.iter().enumerate().map(|(at, cell)| format!("{cell:0$}", width(at))).collect();
+            format!("{}\n", cells.join("   ").trim_end())
+        };
+        let notes: Vec<_> = self.all_notes().map(|note| one_line(&note)).collect();
+        format!("{}\n\n{}\n{}", one_line(&self.summary), rows.iter().map(line).collect::<String>(), notes.join("\n"))
+    }
+
+    /// The same as Markdown.
+    pub fn markdown(&self) -> String {
+        let line =
+            |row: &Vec<String>| row.iter().map(|cell| format!("| {} ", escape(cell))).collect::<String>() + "|\n";
+        let rows = self.rows();
+        let mut table: Vec<_> = rows.iter().map(line).collect();
+        table.insert(1, "| --- ".repeat(rows[0].len()) + "|\n");
+        let notes: String = self.all_notes().map(|note| format!("- {}\n", escape(&note))).collect();
+        format!("**{}**\n\n{}\n{notes}", escape(&self.summary), table.concat())
+    }
+
+    /// A heading, then a row for each figure and each total. All rows have the same length.
+    fn rows(&self) -> Vec<Vec<String>> {
+        let row = |name: &str, cells: Vec<String>, difference: String, basis: String| {
+            [vec![name.to_owned()], cells, vec![difference, basis]].concat()
+        };
+        let names = self.arms.iter().map(|arm| arm.name.clone()).collect();
+        let mut rows = vec![row("", names, "difference".into(), "basis".into())];
+        for (at, difference) in self.differences.iter().enumerate() {
+            let cells = self.arms.iter().map(|arm| arm.figures.get(at).map(Figure::to_string).unwrap_or_default());
+            let per = if difference.unit == Unit::Bytes { ", mean" } else { " a frame" };
+            let name = format!("{}{per}", difference.name);
+            rows.push(row(&name, cells.collect(), difference.to_string(), difference.basis.to_string()));
+        }
+        let basis_of = |name: &str| self.differences.iter().find(|figure| figure.name == name).map(|found| found.basis);
+        for (total, name, unit, figure) in [
+            ("peak_bytes", "memory, peak", Unit::Bytes, "memory"),
+            ("reloads", "reloads in all", Unit::PerFrame, "reloads"),
+            ("builds", "builds in all", Unit::PerFrame, "reloads"),
+        ] {
+            let cells = self.arms.iter().map(|arm| arm.totals.get(total).map(|&value| unit.show(value as f64)));
+            if let (Some(cells), Some(basis)) = (cells.collect(), basis_of(figure)) {
+                rows.push(row(name, cells, String::new(), basis.to_string()));
+            }
+        }
+        rows
+    }
+
+    fn all_notes(&self) -> impl Iterator<Item = String> {
+        let Self { method, metric, frames, .. } = self;
+        let describe = |arm: &ArmReport| {
+            let options: String = arm.options.iter().map(|(name, value)| format!(", {name}={value}")).collect();
+            format!("{}: build {}{options}", arm.name, arm.hash)
+        };
+        let opening = format!("By {method}, over {frames} frames, decided by {metric}. Brackets hold 95% intervals.");
+        std::iter::once(opening).chain(self.arms.iter().map(describe)).chain(self.notes.iter().cloned())
+    }
+}
+
+impl fmt::Display for Figure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (divisor, suffix) = self.unit.scale(self.value);
+        write!(f, "{}{suffix}", digits(self.value / divisor))?;
+        match self.interval {
+            Some([low, high]) if low < high => write!(f, " [{}, {}]", digits(low / divisor), digits(high / divisor)),
+            _ => Ok(()),
+        }
+    }
+}
+
+impl fmt::Display for Basis {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(if *self == Self::Measured { "measured" } else { "modelled" })
+    }
+}
+
+impl Unit {
+    /// A value in the multiple of this unit that suits it.
+    pub fn show(self, value: f64) -> String {
+        let (divisor, suffix) = self.scale(value);
+        format!("{}{suffix}", digits(value / divisor))
+    }
+
+    fn scale(self, value: f64) -> (f64, &'static str) {
+        let (step, suffixes): (f64, &[_]) = match self {
+            Self::Bytes | Self::BytesPerFrame => (1024.0, &[" B", " KiB", " MiB", " GiB"]),
+            Self::MicrosecondsPerFrame => (1000.0, &[" µs", " ms", " s"]),
+            Self::PerFrame => (1000.0, &[""]),
+        };
+        let power = (1..suffixes.len()).take_while(|&power| value.abs() >= step.powi(power as i32)).count();
+        (step.powi(power as i32), suffixes[power])
+    }
+}
+
+/// Three significant digits, or a whole number.
+fn digits(value: f64) -> String {
+    let decimals = if value.fract() == 0.0 { 0.0 } else { (2.0 - value.abs().log10().floor()).clamp(0.0, 4.0) };
+    format!("{value:.0$}", decimals as usize)
+}
+
+pub(super) fn percent(share: f64) -> String {
+    format!("{:.0}%", 100.0 * share)
+}
+
+/// An option's value is a user's text, and must not steer the terminal.
+fn one_line(text: &str) -> String {
+    text.replace(char::is_control, " ")
+}
+
+fn escape(text: &str) -> String {
+    let escaped = |c: char| "\\`*_[]<>|~&$@#".contains(c).then_some('\\').into_iter().chain([c]);
+    one_line(text).chars().flat_map(escaped).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::report::tests::report;
+
+    #[test]
+    fn the_table_sets_the_arms_side_by_side() {
+        let expected = "\
+lean is better: its memory figure is 75% below that of keep-all (95% interval 75% to 75%, measured).
+
+               keep-all   lean      difference   basis
+memory, mean   2 MiB      512 KiB   -1.50 MiB    measured
+memory, peak   3 MiB      3 MiB                  measured
+
+By shadow, over 100 frames, decided by memory. Brackets hold 95% intervals.
+keep-all: build 1f
+lean: build 1f
+A note.";
+        assert_eq!(report(["keep-all", "lean"], [2097152.0, 524288.0], 100).text(), expected);
+    }
+
+    #[test]
+    fn a_name_stays_text() {
+        let report = report(["a:x=<b>|*\n\x1b[2J", "b"], [2.0, 1.0], 100);
+        assert!(report.markdown().contains("|  | a:x=\\<b\\>\\|\\*  \\[2J | b | difference | basis |\n| --- "));
+        assert!(!report.text().contains('\x1b'));
+    }
+}

@@ -1,0 +1,59 @@
+//! `hotshade demo`: the title is right on the device and on the interpreter, and its cache lasts.
+
+use std::process::Command;
+
+use e2e::{Demo, failure, hotshade, json, succeed, without_vulkan};
+
+fn demo(arguments: &[&str]) -> Command {
+    let mut command = hotshade();
+    command.arg("demo").args(arguments);
+    command
+}
+
+fn every_program() -> Command {
+    let count = hotshade_title::programs().len().to_string();
+    demo(&["--gallery", "--shaders", &count, "--frames", &count])
+}
+
+#[test]
+fn a_second_run_builds_nothing() {
+    let cache = tempfile::tempdir().unwrap();
+    let play = || json(demo(&["--frames", "120", "--validate", "--cache"]).arg(cache.path()));
+    let (first, second) = (play(), play());
+    assert_ne!(first["device"], "interpreter", "the tests need a Vulkan device");
+    assert!(
+        first["shaders"].as_u64() >= Some(2000) && first["builds"].as_u64() >= first["shaders"].as_u64(),
+        "{first}"
+    );
+    assert_eq!([&second["frames"], &second["mismatches"], &second["builds"]], [120, 0, 0]);
+}
+
+#[test]
+fn every_program_gives_its_sources_results_on_the_device() {
+    let summary = json(every_program().arg("--validate"));
+    assert_eq!(summary["driver_builds"], hotshade_title::programs().len());
+    assert_eq!(summary["mismatches"], 0);
+}
+
+#[test]
+fn without_a_driver_every_program_runs_on_the_interpreter_and_it_says_so() {
+    let output = succeed(without_vulkan(&mut every_program()));
+    assert!(String::from_utf8_lossy(&output.stderr).contains("running on the interpreter"));
+    let expected = format!("{}, of which 0 were wrong", hotshade_title::programs().len());
+    assert!(String::from_utf8_lossy(&output.stdout).contains(&expected));
+}
+
+#[test]
+fn ctrl_c_ends_with_a_summary_and_leaves_the_directory_as_it_was() {
+    let mut title = Demo::start();
+    title.play(3);
+    assert!(!title.plugins().join("hotshade.toml").exists());
+    let summary = title.stop();
+    assert!(summary["frames"].as_u64() >= Some(3) && summary["swaps"] == 0, "{summary}");
+}
+
+#[test]
+fn bad_arguments_are_named() {
+    assert!(failure(&mut demo(&["--seconds", "nan"])).contains("--seconds"));
+    assert!(failure(&mut demo(&["--shaders", "0"])).contains("--shaders"));
+}

@@ -1,0 +1,104 @@
+//! `cargo xtask demo`: the main job, by the commands that a contributor would type.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
+use std::time::{Duration, Instant};
+
+use serde_json::Value;
+
+use crate::{Result, capture, describe, dist};
+
+/// The policy that is dropped in, and the start of its module's name after any `lib`.
+const NEWCOMER: (&str, &str) = ("spirv-eviction", "policy_spirv_eviction");
+/// The title ends by itself, so that it outlives us by little whatever happens. A lap of its world has 120 frames.
+const FRAMES: &str = "1200";
+const COMPARE_SECONDS: &str = "6";
+const PATIENCE: Duration = Duration::from_secs(120);
+
+pub fn run() -> Result {
+    let dist = dist::build()?;
+    let stage = Stage { hotshade: dist.join("bin/hotshade"), folder: dist.with_file_name("demo") };
+    if stage.folder.exists() {
+        fs::remove_dir_all(&stage.folder)?;
+    }
+    fs::create_dir_all(&stage.folder)?;
+
+    heading("Start the title, with an empty plugin directory");
+    let mut title = Title(announce(&mut stage.command(&["demo", "--frames", FRAMES])).spawn()?);
+    let status = stage.wait_for(&mut title, |status| status["frame"].as_u64() > Some(0))?;
+    let active = status["policies"]["residency"].as_str().ok_or("the title has no residency policy")?;
+    println!("It is playing, and the policy `{active}` decides what stays in memory.");
+
+    heading("Drop another policy into the directory");
+    let (name, stem) = NEWCOMER;
+    let file = format!("{}{stem}{}", std::env::consts::DLL_PREFIX, std::env::consts::DLL_SUFFIX);
+    println!("$ cp {} plugins/", Path::new("../dist/plugins").join(&file).display());
+    fs::copy(dist.join("plugins").join(&file), stage.folder.join("plugins").join(&file))?;
+    let is_module = |plugin: &Value| plugin["name"] == name && plugin["file"].is_string();
+    let status = stage.wait_for(&mut title, |status| crate::cargo::items(&status["plugins"]).iter().any(is_module))?;
+    println!("The title has loaded `{name}` by frame {}.", status["frame"]);
+
+    heading("Compare the two on the running title");
+    let compare = ["ab", active, name, "--metric", "memory", "--seconds", COMPARE_SECONDS, "--report", "report.md"];
+    crate::run(announce(&mut stage.command(&compare)))?;
+
+    heading("Swap it in");
+    crate::run(announce(&mut stage.command(&["use", name])))?;
+    crate::run(announce(&mut stage.command(&["status"])))?;
+
+    heading("Let the title play to its end");
+    if !title.0.wait()?.success() {
+        return Err("the title failed".into());
+    }
+    println!("\nThe comparison is also in {}", stage.folder.join("report.md").display());
+    Ok(())
+}
+
+/// The program, and the folder that its commands run in.
+struct Stage {
+    hotshade: PathBuf,
+    folder: PathBuf,
+}
+
+impl Stage {
+    fn command(&self, arguments: &[&str]) -> Command {
+        let mut command = Command::new(&self.hotshade);
+        command.current_dir(&self.folder).args(arguments).args(["--plugins", "plugins"]).stdin(Stdio::null());
+        command
+    }
+
+    /// Polls the title's status until it satisfies `condition`.
+    fn wait_for(&self, title: &mut Title, condition: impl Fn(&Value) -> bool) -> Result<Value> {
+        let start = Instant::now();
+        while title.0.try_wait()?.is_none() && start.elapsed() < PATIENCE {
+            if self.folder.join("plugins/hotshade.status.json").exists() {
+                let status = serde_json::from_str(&capture(&mut self.command(&["status", "--json"]))?)?;
+                if condition(&status) {
+                    return Ok(status);
+                }
+            }
+            std::thread::sleep(Duration::from_millis(50));
+        }
+        Err("the title has ended or does not answer".into())
+    }
+}
+
+/// The running title, which does not outlive a failure of ours.
+struct Title(Child);
+
+impl Drop for Title {
+    fn drop(&mut self) {
+        let _ = self.0.kill();
+        let _ = self.0.wait();
+    }
+}
+
+fn heading(text: &str) {
+    println!("\n== {text}");
+}
+
+fn announce(command: &mut Command) -> &mut Command {
+    println!("$ {}", describe(command));
+    command
+}
