@@ -187,7 +187,7 @@ fn read_more(source: &mut Source, refusal: &Refusal, memory: &mut dyn GuestMemor
 
 /// Reads on past the word at `needed`, and says whether it got that far.
 ///
-/// It tries to double the code, so that a long shader is surveyed only a few times, and asks for less when a read fails.
+/// It tries to double the code, so that a long shader is surveyed only a few times. After a failure it asks for less.
 fn extend(code: &mut GuestCode, needed: u64, memory: &mut dyn GuestMemory) -> bool {
     let known = code.words.len();
     let start = code.address + 4 * known as u64;

@@ -1,4 +1,4 @@
-//! A frontend for a toy instruction set, two passes and a backend. Their options say how each misbehaves.
+//! A frontend for a toy instruction set, two passes, a backend and a policy. Options make each misbehave.
 //!
 //! A toy shader stores a checksum of its code through the buffer descriptor that user data 0 and 1 point to. Its
 //! module is no real SPIR-V: it spells out the checksum, the backend's flavour and what it was specialised on.
@@ -9,6 +9,7 @@ use std::time::Duration;
 
 use hotshade_plugin_api::compile::*;
 use hotshade_plugin_api::ir::{Block, Function, Op, Stage};
+use hotshade_plugin_api::policy::{Advice, Event, EventKind, Interest, Policy, Slot, View, When};
 use hotshade_plugin_api::{OptionSpec, Options, Plugin};
 use parking_lot::{Condvar, Mutex};
 
@@ -103,11 +104,14 @@ fake!(toy, frontend, Toy, "toy");
 fake!(first, pass, First, "first");
 fake!(second, pass, Second, "second");
 fake!(spell, backend, Spell, "spell");
+fake!(lazy, policy, Lazy, "lazy");
 
 pub fn link() {
     static ONCE: Once = Once::new();
     ONCE.call_once(|| {
-        [toy::BUILTIN, first::BUILTIN, second::BUILTIN, spell::BUILTIN].iter().for_each(hotshade::plugins::link)
+        [toy::BUILTIN, first::BUILTIN, second::BUILTIN, spell::BUILTIN, lazy::BUILTIN]
+            .iter()
+            .for_each(hotshade::plugins::link)
     });
 }
 
@@ -225,5 +229,23 @@ impl Backend for Spell {
             buffers.map(|it| Binding { count: 1, ..*it }).collect(),
             properties,
         )])
+    }
+}
+
+/// Leaves every entry for its first use.
+impl Policy for Lazy {
+    fn serves(&self, slot: Slot) -> bool {
+        slot == Slot::PREPARE
+    }
+
+    fn start(&mut self, _: Slot, _: &[u8]) -> Interest {
+        Interest::NONE.batched(&[EventKind::REGISTERED]).at_once(&[EventKind::PREPARE])
+    }
+
+    fn advise(&mut self, events: &[Event], _: &View<'_>, advice: &mut Advice) {
+        for event in events.iter().filter(|event| event.kind == EventKind::REGISTERED) {
+            self.0.perform(0, true);
+            advice.prepare(event.entry.index, When::ON_USE);
+        }
     }
 }

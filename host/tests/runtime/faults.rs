@@ -61,3 +61,25 @@ fn a_stalled_thread_is_replaced_and_those_that_waited_for_it_are_served() {
         Gate::named(&name).open();
     }
 }
+
+#[test]
+fn a_policy_that_panics_or_stalls_gives_its_slot_back_to_its_predecessor() {
+    for (fault, cause) in [("act = 'panic'", "as the test asked"), ("gate = 'policy'", "stalled")] {
+        let emulator = Emulator::start_with("policy.prepare = 'lazy'", |config| {
+            config.cache.policy_stall = Duration::from_secs(if cause == "stalled" { 3 } else { 300 });
+            config.cache.policy_wait = Duration::from_secs(2);
+        });
+        emulator.swap(&format!("policy.prepare = 'lazy'\noptions.lazy.{fault}"));
+        assert_eq!(emulator.show(&[END]).checksum, checksum(&[END]));
+        wait_for("the policy to be set aside", || emulator.reason("lazy").is_some());
+        assert!(emulator.reason("lazy").unwrap().contains(cause), "{:?}", emulator.reason("lazy"));
+        // An empty slot builds at once, so a build that is put off shows that the predecessor is back.
+        let mut tags = 1..;
+        wait_for("the predecessor", || {
+            let before = emulator.work();
+            emulator.register(&[tags.next().unwrap(), END], Schedule::Now).unwrap();
+            emulator.work() == before
+        });
+    }
+    Gate::named("policy").open();
+}

@@ -2,7 +2,7 @@
 
 use std::fs;
 use std::path::Path;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use hotshade::executor::Memory;
 use hotshade::plugins::Control;
@@ -52,6 +52,7 @@ impl Emulator {
         let mut config = Config { workers: 2, stall_limit: PATIENCE, ..Config::default() };
         (config.plugins.dir, config.plugins.watch) = (Some(plugins.path().to_owned()), true);
         config.plugins.patience = PATIENCE;
+        (config.cache.policy_wait, config.cache.policy_stall) = (PATIENCE, PATIENCE);
         change(&mut config);
         Self { runtime: Runtime::new(config).unwrap(), plugins }
     }
@@ -118,6 +119,15 @@ impl Emulator {
     /// Why a plugin was set aside.
     pub fn reason(&self, name: &str) -> Option<String> {
         self.runtime.plugins().status().unmet.remove(name)
+    }
+}
+
+#[track_caller]
+pub fn wait_for(what: &str, mut has_happened: impl FnMut() -> bool) {
+    let start = Instant::now();
+    while !has_happened() {
+        assert!(start.elapsed() < PATIENCE, "gave up waiting for {what}");
+        std::thread::sleep(Duration::from_millis(5));
     }
 }
 

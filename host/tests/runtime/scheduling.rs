@@ -27,15 +27,23 @@ fn each_schedule_builds_when_it_says() {
 }
 
 #[test]
+fn the_prepare_policy_can_put_a_build_off_until_the_draw() {
+    let emulator = Emulator::start("policy.prepare = 'lazy'");
+    let shader = emulator.register(&[1, END], Schedule::Now).unwrap();
+    emulator.register(&[2, END], Schedule::Background).unwrap();
+    emulator.settle();
+    assert_eq!(emulator.work(), (0, 0));
+    assert_eq!((emulator.draw(&shader).unwrap().checksum, emulator.work()), (checksum(&[1, END]), (1, 1)));
+}
+
+#[test]
 fn callers_of_one_shader_share_one_build() {
     let (emulator, gate) =
         (Emulator::start_with("options.toy.gate = 'share'", |it| it.workers = 8), Gate::named("share"));
     let shaders = [(); 8].map(|()| emulator.register(&[SLOW, END], Schedule::Deferred).unwrap());
     thread::scope(|scope| {
         let draws = shaders.each_ref().map(|shader| scope.spawn(|| emulator.draw(shader).unwrap().checksum));
-        while emulator.runtime.counters().pending < 8 {
-            thread::yield_now();
-        }
+        wait_for("all draws to reach a worker", || emulator.runtime.counters().pending == 8);
         gate.open();
         assert_eq!(draws.map(|draw| draw.join().unwrap()), [checksum(&[SLOW, END]); 8]);
     });

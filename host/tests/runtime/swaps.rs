@@ -66,11 +66,10 @@ fn a_policy_swap_reaches_the_cache_and_rebuilds_nothing() {
     emulator.settle();
     assert_eq!(emulator.runtime.cache().counters().evictions, 0);
     emulator.swap("policy.residency = 'spirv-eviction'");
-    let start = std::time::Instant::now();
-    while emulator.runtime.cache().counters().evictions == 0 {
-        assert!(start.elapsed() < PATIENCE, "the new policy let nothing go");
+    wait_for("the new policy to let something go", || {
         emulator.runtime.end_frame();
-    }
+        emulator.runtime.cache().counters().evictions > 0
+    });
     assert_eq!((emulator.draw(&shader), emulator.work()), (before, (1, 1)));
     assert_eq!(emulator.runtime.counters().stale_draws, 0);
 }
