@@ -17,9 +17,12 @@ use crate::output::Output;
 use crate::shared::{DeviceArgs, seconds};
 
 const FRAME_TIME: Duration = Duration::from_micros(16_667);
+/// Enough for one area of the title, and too little for a lap.
+const DEFAULT_BUDGET: u64 = 128 << 10;
 const SHUTDOWN_LIMIT: Duration = Duration::from_secs(60);
 
 #[derive(clap::Args)]
+#[command(args_override_self = true)]
 pub struct Args {
     /// Load plugins from this directory, and follow it while playing
     #[arg(long, value_name = "DIR")]
@@ -30,12 +33,12 @@ pub struct Args {
     /// Stop after this many frames [default: 600; with --plugins or --seconds, no limit]
     #[arg(long, value_name = "N")]
     frames: Option<u64>,
-    /// Stop after this long
+    /// Stop after playing for this long
     #[arg(long, value_name = "S", value_parser = seconds)]
     seconds: Option<Duration>,
-    /// The cache's memory budget
-    #[arg(long, value_name = "BYTES", default_value_t = 512 << 10)]
-    memory_budget: u64,
+    /// The cache's memory budget [default: 128 KiB, and the cache is emptied once after loading]
+    #[arg(long, value_name = "BYTES")]
+    memory_budget: Option<u64>,
     /// Register only the title's first N shaders
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(Script::FEWEST_SHADERS as i64..))]
     shaders: Option<u32>,
@@ -73,20 +76,16 @@ pub fn run(args: Args, output: &Output) -> Result<()> {
     let scratch =
         args.cache.is_none().then(|| tempfile::tempdir().context("cannot make a cache folder")).transpose()?;
     let folder = args.cache.clone().or(scratch.as_ref().map(|scratch| scratch.path().to_owned()));
+    let memory_budget = args.memory_budget.unwrap_or(DEFAULT_BUDGET);
     let runtime = Runtime::new(Config {
         plugins: plugins::Settings { dir: args.plugins.clone(), watch: true, ..Default::default() },
-        cache: hotshade_cache::Config { folder, memory_budget: args.memory_budget, ..Default::default() },
+        cache: hotshade_cache::Config { folder, memory_budget, ..Default::default() },
         ..Default::default()
     })?;
     output.text(format_args!("Playing a title of {} shaders on {}. Ctrl-C stops it.", guest.len(), executor.name()))?;
 
     let mut game = Game { runtime, executor, guest, registered: Vec::new(), mismatches: 0, first_mismatch: None };
-    let played = game.register().and_then(|()| game.play(&args, &interrupt));
-    // With a folder that lasts, the next run should find every shader in it.
-    let waits = played.is_ok() && args.cache.is_some();
-    while waits && game.runtime.counters().pending > 0 && !interrupt.happened() {
-        game.runtime.flush(Duration::from_millis(200));
-    }
+    let played = game.load(&args, &interrupt).and_then(|()| game.play(&args, &interrupt));
     if !game.runtime.shutdown(SHUTDOWN_LIMIT) {
         log::warn!("not everything that was built could be stored");
     }
@@ -127,8 +126,8 @@ struct Game {
 }
 
 impl Game {
-    /// Announces every shader at once, as a game does while it loads.
-    fn register(&mut self) -> Result<()> {
+    /// The loading screen: announces every shader at once, and waits for what the `prepare` policy wants done ahead.
+    fn load(&mut self, args: &Args, interrupt: &Interrupt) -> Result<()> {
         for shader in &self.guest {
             let register = |(name, value)| Some(Register { id: job::register_id(name)?, value });
             let registers: Vec<_> = shader.registers().into_iter().filter_map(register).collect();
@@ -137,6 +136,15 @@ impl Game {
             let request = Registration { programs: &programs, registers: &registers, target: self.executor.target() };
             let handle = self.runtime.register(&request, Schedule::Background, &mut self.executor.memory());
             self.registered.push(handle.with_context(|| format!("cannot register {}", shader.name()))?);
+        }
+        while self.runtime.counters().pending > 0 && !interrupt.happened() {
+            std::thread::sleep(FRAME_TIME);
+        }
+        // Loading leaves a budget this small full of shaders that are never drawn, whatever the residency policy.
+        if args.memory_budget.is_none() {
+            self.runtime.flush(Duration::from_secs(2));
+            self.runtime.cache().set_memory_budget(0);
+            self.runtime.cache().set_memory_budget(DEFAULT_BUDGET);
         }
         Ok(())
     }

@@ -98,8 +98,7 @@ pub(super) struct Observed {
 }
 
 impl Observed {
-    fn figure(&self, series: &Series, floor: f64) -> Figure {
-        let Estimate { mean, margin } = series.estimate();
+    fn figure(&self, Estimate { mean, margin }: Estimate, floor: f64) -> Figure {
         let interval = margin.map(|margin| [(mean - margin).max(floor), mean + margin]);
         Figure { name: self.name.into(), value: mean, interval, unit: self.unit, basis: self.basis }
     }
@@ -116,10 +115,10 @@ impl Report {
     ) -> Result<Self, String> {
         let Design { method, metric, .. } = *design;
         for (at, arm) in arms.iter_mut().enumerate() {
-            arm.figures = observed.iter().map(|quantity| quantity.figure(&quantity.arms[at], 0.0)).collect();
+            arm.figures = observed.iter().map(|quantity| quantity.figure(quantity.arms[at].estimate(), 0.0)).collect();
         }
         let differences: Vec<_> = (observed.iter())
-            .map(|quantity| quantity.figure(&quantity.arms[1].minus(&quantity.arms[0]), f64::NEG_INFINITY))
+            .map(|quantity| quantity.figure(quantity.arms[1].minus(&quantity.arms[0]).generalise(), f64::NEG_INFINITY))
             .collect();
         let deciding = (observed.iter().position(|quantity| quantity.name == metric.to_string()))
             .ok_or_else(|| format!("the {method} method does not observe {metric}"))?;

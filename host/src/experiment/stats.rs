@@ -57,11 +57,16 @@ impl Series {
         difference
     }
 
-    /// The mean for a frame.
+    /// The mean for a frame, with the margin for this title.
     pub fn estimate(&self) -> Estimate {
         let mean = self.blocks.iter().sum::<f64>() / self.frames.max(1) as f64;
-        let margin = (self.frames >= FEWEST_FRAMES).then(|| self.margin_in_time(mean).hypot(self.margin_of_shaders()));
-        Estimate { mean, margin }
+        Estimate { mean, margin: (self.frames >= FEWEST_FRAMES).then(|| self.margin_in_time(mean)) }
+    }
+
+    /// The same with the margin for titles like it, which is what a verdict on a policy is about.
+    pub fn generalise(&self) -> Estimate {
+        let Estimate { mean, margin } = self.estimate();
+        Estimate { mean, margin: margin.map(|margin| margin.hypot(self.margin_of_shaders())) }
     }
 
     fn margin_in_time(&self, mean: f64) -> f64 {
@@ -121,7 +126,7 @@ mod tests {
     }
 
     fn excludes_zero(series: &Series) -> bool {
-        let Estimate { mean, margin } = series.estimate();
+        let Estimate { mean, margin } = series.generalise();
         margin.is_some_and(|margin| mean.abs() > margin)
     }
 

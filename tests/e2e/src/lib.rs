@@ -92,7 +92,8 @@ pub struct Demo {
 }
 
 impl Demo {
-    /// Starts the title with an empty plugin directory, and waits for its first frame.
+    /// Starts the title, cut to one shader for each program, with an empty
+    /// plugin directory, and waits for its first frame.
     pub fn start() -> Self {
         Self::start_with(|_, _| ())
     }
@@ -104,7 +105,7 @@ impl Demo {
         fs::create_dir(&plugins).unwrap();
         let mut command = hotshade();
         // The limit ends the title even if the test is killed.
-        command.args(["demo", "--json", "--seconds", "1200", "--plugins"]).arg(&plugins);
+        command.args(["demo", "--json", "--seconds", "1200", "--shaders", "119", "--plugins"]).arg(&plugins);
         command.stdout(File::create(folder.path().join("stdout")).unwrap());
         command.stderr(File::create(folder.path().join("stderr")).unwrap());
         prepare(&mut command, &plugins);

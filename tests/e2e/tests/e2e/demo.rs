@@ -29,6 +29,13 @@ fn a_second_run_builds_nothing() {
 }
 
 #[test]
+fn the_default_budget_is_below_what_the_title_draws_with() {
+    let reloads = |arguments: &[&str]| json(demo(&["--shaders", "119"]).args(arguments))["reloads"].as_u64().unwrap();
+    assert!(reloads(&["--frames", "240"]) > reloads(&["--frames", "120"]) + 20);
+    assert_eq!(reloads(&["--frames", "120", "--memory-budget", "100000000"]), 0);
+}
+
+#[test]
 fn every_program_gives_its_sources_results_on_the_device() {
     let summary = json(every_program().arg("--validate"));
     assert_eq!(summary["driver_builds"], hotshade_title::programs().len());
