@@ -10,8 +10,14 @@ use hotshade_plugin_api::ir::{Op, verify};
 use random_ir::{Case, Options};
 
 /// In their default order.
-const PASSES: &[(&str, &dyn Pass)] =
-    &[("copy", &hotshade_pass_copy::Copies), ("fold", &hotshade_pass_fold::Fold), ("dce", &hotshade_pass_dce::Dce)];
+const PASSES: &[(&str, &dyn Pass)] = &[
+    ("copy", &hotshade_pass_copy::Copies),
+    ("fold", &hotshade_pass_fold::Fold),
+    ("selects", &hotshade_pass_selects::Selects),
+    ("idioms", &hotshade_pass_idioms::Idioms),
+    ("number", &hotshade_pass_number::Number),
+    ("dce", &hotshade_pass_dce::Dce),
+];
 
 #[test]
 fn files() {

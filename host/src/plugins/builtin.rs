@@ -21,6 +21,12 @@ const BUILTINS: &[Builtin] = &[
     hotshade_pass_dce::BUILTIN,
     #[cfg(feature = "recompiler")]
     hotshade_pass_fold::BUILTIN,
+    #[cfg(feature = "recompiler")]
+    hotshade_pass_idioms::BUILTIN,
+    #[cfg(feature = "recompiler")]
+    hotshade_pass_number::BUILTIN,
+    #[cfg(feature = "recompiler")]
+    hotshade_pass_selects::BUILTIN,
     hotshade_policy_eager::BUILTIN,
     hotshade_policy_keep_all::BUILTIN,
     hotshade_policy_lru::BUILTIN,
@@ -28,7 +34,8 @@ const BUILTINS: &[Builtin] = &[
 ];
 
 pub const DEFAULT_FRONTEND: Option<&str> = if cfg!(feature = "recompiler") { Some("frontend-rdna") } else { None };
-pub const DEFAULT_PASSES: &[&str] = if cfg!(feature = "recompiler") { &["copy", "fold", "dce"] } else { &[] };
+pub const DEFAULT_PASSES: &[&str] =
+    if cfg!(feature = "recompiler") { &["copy", "fold", "selects", "idioms", "number", "dce"] } else { &[] };
 pub const DEFAULT_BACKEND: Option<&str> = if cfg!(feature = "recompiler") { Some("backend-spirv") } else { None };
 
 pub fn default_policy(slot: Slot) -> Option<&'static str> {

@@ -177,6 +177,7 @@ fn describe(
         & (of12.shader_signed_zero_inf_nan_preserve_float64 | has10.shader_float64 ^ vk::TRUE);
     let target = Target::from_iter([
         (Feature::SUBGROUP_SIZES, subgroup_sizes.into()),
+        (Feature::SUBGROUP_ARITHMETIC, of11.subgroup_supported_operations.contains(Ops::ARITHMETIC).into()),
         (Feature::SHARED_BYTES, limits.max_compute_shared_memory_size.into()),
         (Feature::BOUND_BUFFERS, buffers.saturating_sub(OWN_BINDINGS).min(MAX_BOUND_BUFFERS).into()),
         (Feature::BUFFER_ALIGNMENT, limits.min_storage_buffer_offset_alignment),

@@ -36,6 +36,8 @@ open_enum! {
         PRESERVED_NANS = 10 "shaderSignedZeroInfNanPreserveFloat32",
         /// The device's `Fma` rounds once. Vulkan does not say, so exact floats otherwise spell it out.
         FUSED_FMA = 11 "fused-fma",
+        /// Subgroups have the arithmetic operations too.
+        SUBGROUP_ARITHMETIC = 12 "subgroup-arithmetic",
     }
 }
 
@@ -53,6 +55,7 @@ impl Target {
             (Feature::FLOAT64, 1),
             (Feature::INT64_ATOMICS, 1),
             (Feature::PRESERVED_NANS, 1),
+            (Feature::SUBGROUP_ARITHMETIC, 1),
         ])
     }
 }

@@ -293,6 +293,11 @@ impl Builder<'_> {
         self.emit(Op::TO_MASK, &[low, high], 0)
     }
 
+    /// [`Op::REDUCE`].
+    pub fn reduce(&mut self, kind: Atomic, value: Value) -> Value {
+        self.emit(Op::REDUCE, &[value], kind.0.into())
+    }
+
     /// [`Op::READ_LANE`]. It looks through writes to constant lanes, which is how compilers spill scalars.
     pub fn read_lane(&mut self, mut value: Value, lane: Value) -> Value {
         let number = |lane| self.function.as_constant(lane).map(|bits| bits % u64::from(self.wave_size));

@@ -47,6 +47,15 @@ impl Function {
         }
     }
 
+    /// Updates the operands of every instruction.
+    pub fn update_all_operands(&mut self) {
+        for value in (0..self.value_count() as u32).map(Value) {
+            if self[value].block != Block::NONE {
+                self.update_operands(value);
+            }
+        }
+    }
+
     /// Updates the operands of every phi. A pass that has updated the rest in [`Flow::order`] ends with this.
     pub fn update_phis(&mut self) {
         for block in (0..self.block_count() as u32).map(Block) {

@@ -1,5 +1,6 @@
 //! Typed views of an instruction's immediate.
 
+use super::Op;
 use crate::open_enum::open_enum;
 
 /// The part of the guest's float mode that one instruction runs under. Rounding is always to nearest, ties to even.
@@ -169,12 +170,31 @@ open_enum! {
         CLAMPED_SUB = 16 "clamped-sub",
         /// The float sum.
         FADD = 17 "fadd",
-        /// The float minimum, as [`Op::FMIN`](super::Op::FMIN) with [`FloatMode::ieee`] and denormals kept.
+        /// The float minimum, as [`Op::FMIN`] with [`FloatMode::ieee`] and denormals kept.
         FMIN = 18 "fmin",
         /// The float maximum, likewise.
         FMAX = 19 "fmax",
         /// `data` if `old` and `other` are equal as floats.
         FCOMPARE_SWAP = 20 "fcompare-swap",
+    }
+}
+
+impl Atomic {
+    /// The kinds that [`Op::REDUCE`] takes, since the order of their operands does not matter, each with its op.
+    pub const REDUCTIONS: &[(Self, Op)] = &[
+        (Self::ADD, Op::IADD),
+        (Self::SMIN, Op::SMIN),
+        (Self::UMIN, Op::UMIN),
+        (Self::SMAX, Op::SMAX),
+        (Self::UMAX, Op::UMAX),
+        (Self::AND, Op::AND),
+        (Self::OR, Op::OR),
+        (Self::XOR, Op::XOR),
+    ];
+
+    /// The op that combines two lanes, if this is one of [`REDUCTIONS`](Self::REDUCTIONS).
+    pub fn reduction(self) -> Option<Op> {
+        Self::REDUCTIONS.iter().find(|(kind, _)| *kind == self).map(|(_, op)| *op)
     }
 }
 

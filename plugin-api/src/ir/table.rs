@@ -90,6 +90,13 @@ impl Op {
         &TABLE[usize::from(self.0).min(ROWS - 1)]
     }
 
+    /// Whether its two operands may change places. Those of a float op may not, since the first NaN wins.
+    #[inline]
+    pub fn commutes(self) -> bool {
+        matches!(self, Self::AND | Self::OR | Self::XOR | Self::IADD | Self::IMUL | Self::UMUL_HIGH | Self::SMUL_HIGH)
+            || matches!(self, Self::UMIN | Self::UMAX | Self::SMIN | Self::SMAX | Self::IEQ | Self::INE)
+    }
+
     /// The op with this name.
     pub fn from_name(name: &str) -> Option<Self> {
         Self::ALL.iter().copied().find(|op| op.info().name == name)
@@ -209,6 +216,10 @@ ops! {
     SLT = 61 slt(a: Int, b: Int) -> Mask, None, Pure, Each;
     /// Less or equal, signed.
     SLE = 62 sle(a: Int, b: Int) -> Mask, None, Pure, Each;
+    /// The unsigned quotient. By zero it is `umax(a, 1) + 1`, which is what the guest compilers' sequence gives.
+    UDIV = 63 udiv(a: I32, b: I32) -> I32, None, Pure, Each;
+    /// The unsigned remainder. By zero it is `a`.
+    UREM = 64 urem(a: I32, b: I32) -> I32, None, Pure, Each;
 
     // Floats. A NaN result is the first NaN operand, quieted, or else the negative quiet NaN.
 
@@ -305,6 +316,8 @@ ops! {
     WRITE_LANE = 133 write_lane(old: I32, new: I32, lane: I32) -> I32, None, Pure, Differ;
     /// For each lane, the value of the lane that it names.
     SHUFFLE = 134 shuffle(value: I32, lane: I32) -> I32, None, Pure, Exchange;
+    /// All the wave's lanes, combined by one of [`Atomic::REDUCTIONS`](super::Atomic::REDUCTIONS).
+    REDUCE = 135 reduce(value: I32) -> I32, Atomic, Pure, Gather, by hand;
 
     // Places. Buffers and places cannot pass through a phi, a select or a copy.
 

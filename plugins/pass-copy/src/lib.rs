@@ -46,11 +46,7 @@ impl Pass for Copies {
             changed = true;
         }
         if changed {
-            for value in (0..function.value_count() as u32).map(Value) {
-                if function.block_of(value).is_some() {
-                    function.update_operands(value);
-                }
-            }
+            function.update_all_operands();
         }
         Ok(changed)
     }

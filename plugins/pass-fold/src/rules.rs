@@ -93,9 +93,7 @@ fn unary(function: &Function, value: Value, a: Value) -> Option<Folded> {
 }
 
 fn binary(function: &Function, op: Op, a: Value, b: Value) -> Option<Folded> {
-    let commutes =
-        matches!(op, Op::AND | Op::OR | Op::XOR | Op::IADD | Op::IMUL | Op::UMIN | Op::UMAX | Op::IEQ | Op::INE);
-    let (a, b) = if commutes && function[a].op == Op::CONST { (b, a) } else { (a, b) };
+    let (a, b) = if function[a].op == Op::CONST && op.commutes() { (b, a) } else { (a, b) };
     match op {
         Op::PACK => {
             let ([whole], [other]) = (function.as_op(a, Op::LOW)?, function.as_op(b, Op::HIGH)?);

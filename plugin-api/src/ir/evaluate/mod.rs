@@ -100,6 +100,8 @@ fn integers(op: Op) -> Option<Formula> {
         Op::IMUL => |form, a, b, _| form.wrap(a.wrapping_mul(b)),
         Op::UMUL_HIGH => |_, a, b, _| a.wrapping_mul(b) >> 32,
         Op::SMUL_HIGH => |_, a, b, _| (i64::from(a as i32) * i64::from(b as i32)) as u64 >> 32,
+        Op::UDIV => |form, a, b, _| a.checked_div(b).unwrap_or(form.wrap(a.max(1).wrapping_add(1))),
+        Op::UREM => |_, a, b, _| a.checked_rem(b).unwrap_or(a),
         Op::UMIN => |_, a, b, _| a.min(b),
         Op::UMAX => |_, a, b, _| a.max(b),
         Op::SMIN => |form, a, b, _| if form.signed(a) < form.signed(b) { a } else { b },

@@ -2,7 +2,8 @@
 
 use super::program::{Program, Register, Step};
 use super::{Group, RunError};
-use crate::ir::{Block, Function, Op, Property, Value};
+use crate::ir::evaluate::Operation;
+use crate::ir::{Atomic, Block, Function, Op, Property, Type, Value};
 
 /// After this many steps a wave lets the others run, since it may be waiting for one of them in a loop.
 const STEPS_IN_A_TURN: u64 = 1 << 17;
@@ -136,6 +137,11 @@ impl<'p> Wave<'p> {
             (Op::MASK_BITS, &[mask]) => mask_bits(mask) >> (32 * index) & 0xFFFF_FFFF,
             (Op::READ_LANE, &[source, lane]) => self.get(source, lane_named(self, lane, 0)),
             (Op::READ_FIRST, &[source, mask]) => self.get(source, mask_bits(mask).trailing_zeros() as usize % 64),
+            (Op::REDUCE, &[source]) => {
+                let combine = Atomic(index as u8).reduction().and_then(|op| Operation::new(op, Type::B32, 0));
+                let combine = combine.expect("the function is verified");
+                (1..lanes).fold(self.get(source, 0), |sum, lane| combine.apply(sum, self.get(source, lane), 0))
+            }
 
             (Op::LANE_ID, _) => return self.fill(result, |_, lane| lane as u64),
             (Op::LAUNCHED, _) => {

@@ -119,6 +119,7 @@ impl Walk<'_> {
                 let how = Formatted::from_bits(bits);
                 how.bits() == bits && (1..=4).contains(&how.components) && how.format < 128
             }
+            Immediate::Atomic if inst.op == Op::REDUCE => bits < 256 && Atomic(bits as u8).reduction().is_some(),
             Immediate::Atomic => u8::try_from(bits).is_ok_and(|kind| Atomic(kind).name().is_some()),
             Immediate::Scope => u8::try_from(bits).is_ok_and(|scope| Scope(scope).name().is_some()),
         }

@@ -25,6 +25,8 @@ pub(super) fn write<'w>(op: Op, operands: &[Expr<'w>]) -> Option<Expr<'w>> {
         (Op::IMUL, &[a, b]) => a * b,
         (Op::UMUL_HIGH, &[a, b]) => a.w.op(Spv::UMulExtended, Ty::U32Pair, &[a, b]).part(1),
         (Op::SMUL_HIGH, &[a, b]) => a.w.op(Spv::SMulExtended, Ty::U32Pair, &[a, b]).part(1),
+        (Op::UDIV, &[a, b]) => b.equals(0).select(at_least_one(a) + 1, a / at_least_one(b)),
+        (Op::UREM, &[a, b]) => b.equals(0).select(a, a % at_least_one(b)),
         (Op::UMIN, &[a, b]) => a.min(b),
         (Op::UMAX, &[a, b]) => a.glsl_with(Glsl::UMax, b),
         (Op::SMIN, &[a, b]) => a.glsl_with(Glsl::SMin, b),
@@ -37,6 +39,11 @@ pub(super) fn write<'w>(op: Op, operands: &[Expr<'w>]) -> Option<Expr<'w>> {
         (Op::SLE, &[a, b]) => a.compare(Spv::SLessThanEqual, b),
         _ => return None,
     })
+}
+
+/// SPIR-V leaves a division by zero undefined, even if its result is not used.
+fn at_least_one(number: Expr<'_>) -> Expr<'_> {
+    number.glsl_with(Glsl::UMax, 1)
 }
 
 /// SPIR-V leaves a shift by the width or more undefined.

@@ -4,8 +4,8 @@
 //! each subgroup operation. In the one-lane mapping, only ops that are proved to see the lane's own value get here.
 
 use hotshade_plugin_api::compile::Refusal;
-use hotshade_plugin_api::ir::{Function, Op, Value, evaluate};
-use rspirv::spirv::{Capability, GlslStd450Op as Glsl, Op as Spv, Scope};
+use hotshade_plugin_api::ir::{Atomic, Function, Op, Value, evaluate};
+use rspirv::spirv::{Capability, GlslStd450Op as Glsl, GroupOperation, Op as Spv, Scope};
 
 use super::Emitter;
 use crate::spirv::{Expr, Ty};
@@ -45,6 +45,9 @@ impl<'w> Emitter<'_, 'w> {
             Op::READ_FIRST => {
                 let lane = self.first_lane(operands[1]);
                 vec![self.read_lane(source, lane)]
+            }
+            Op::REDUCE => {
+                vec![self.reduce(source, Atomic(inst.immediate as u8)).ok_or_else(|| self.unsupported(value))?]
             }
             Op::SHUFFLE => (0..self.layout.copies()).map(|copy| self.shuffle(source, operands[1], copy)).collect(),
             _ => return Err(self.unsupported(value)),
@@ -128,6 +131,35 @@ impl<'w> Emitter<'_, 'w> {
             }),
         };
         self.value_of(own, invocation)
+    }
+
+    /// Each invocation combines its own copies first.
+    fn reduce(&mut self, source: Value, kind: Atomic) -> Option<Expr<'w>> {
+        let (w, layout, alu, op) = (self.w, self.layout, self.alu, kind.reduction()?);
+        let mut sum = self.values.int(source, 0);
+        for copy in 1..layout.copies() {
+            sum = alu.write(op, 0, &[sum, self.values.int(source, copy)])?;
+        }
+        let arithmetic = Capability::GroupNonUniformArithmetic;
+        if layout.uses_subgroups() && layout.subgroup <= layout.wave && !self.forbidden.has(arithmetic) {
+            let group_op = match op {
+                Op::IADD => Spv::GroupNonUniformIAdd,
+                Op::SMIN => Spv::GroupNonUniformSMin,
+                Op::UMIN => Spv::GroupNonUniformUMin,
+                Op::SMAX => Spv::GroupNonUniformSMax,
+                Op::UMAX => Spv::GroupNonUniformUMax,
+                Op::AND => Spv::GroupNonUniformBitwiseAnd,
+                Op::OR => Spv::GroupNonUniformBitwiseOr,
+                _ => Spv::GroupNonUniformBitwiseXor,
+            };
+            let operands = [w.literal(GroupOperation::Reduce as u32), sum];
+            return Some(self.in_subgroup(group_op, arithmetic, Ty::U32, &operands));
+        }
+        for bit in 0..layout.subgroup.min(layout.wave).checked_ilog2()? {
+            sum = alu.write(op, 0, &[sum, self.value_of(sum, layout.invocation(w) ^ (1 << bit))])?;
+        }
+        // Spare invocations need the result as well, to follow the same branches.
+        Some(if layout.subgroup > layout.wave { self.value_of(sum, w.u32(0)) } else { sum })
     }
 
     /// Each invocation may want another copy, so they exchange every copy that any could want.

@@ -22,7 +22,7 @@ pub(crate) fn instruction(section: &mut Vec<u32>, op: Op, operands: &[u32]) {
 pub(crate) struct Needs(pub(crate) u32);
 
 impl Needs {
-    pub(crate) const ROWS: [(Capability, Feature); 8] = [
+    pub(crate) const ROWS: [(Capability, Feature); 9] = [
         (Capability::Int64, Feature::INT64),
         (Capability::Float64, Feature::FLOAT64),
         (Capability::Int64Atomics, Feature::INT64_ATOMICS),
@@ -31,6 +31,7 @@ impl Needs {
         (Capability::GroupNonUniformVote, Feature::SUBGROUP_SIZES),
         (Capability::GroupNonUniformBallot, Feature::SUBGROUP_SIZES),
         (Capability::GroupNonUniformShuffle, Feature::SUBGROUP_SIZES),
+        (Capability::GroupNonUniformArithmetic, Feature::SUBGROUP_ARITHMETIC),
     ];
 
     /// The rows that `wanted` picks.

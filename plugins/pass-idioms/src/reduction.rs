@@ -1,0 +1,63 @@
+//! Integer reductions over a whole wave.
+//!
+//! The guest combines each lane with another, five or six times over, and reads one lane of the result. The steps are
+//! DPP, permutes and swizzles in many orders, so they are not matched by their spelling. The lanes that the read one
+//! depends on are traced back, step by step, until they are all the wave's. Floats are left alone, since order counts.
+
+use hotshade_plugin_api::ir::{Atomic, Function, Op, Value, evaluate};
+
+/// A reduction of 64 lanes takes six steps, and some have one to spare.
+const MAX_STEPS: usize = 8;
+/// How many instructions may go into a lane's number.
+const EFFORT: u32 = 32;
+
+pub fn rewrite(function: &mut Function, read_lane: Value) -> bool {
+    let found = trace(function, read_lane);
+    found.map(|(kind, source)| function.replace(read_lane, Op::REDUCE, &[source], kind.0.into())).is_some()
+}
+
+fn trace(function: &Function, read_lane: Value) -> Option<(Atomic, Value)> {
+    let [mut value, lane] = function.as_op(read_lane, Op::READ_LANE)?;
+    let (kind, op) = *Atomic::REDUCTIONS.iter().find(|(_, op)| *op == function[value].op)?;
+    let size = u64::from(function.wave_size());
+    let mut lanes = 1u64 << (function.as_constant(lane)? % size);
+    for _ in 0..MAX_STEPS {
+        let [a, b] = function.as_op(value, op)?;
+        let moved = |from_other, own| {
+            let [source, lane] =
+                function.as_op(from_other, Op::SHUFFLE).or(function.as_op(from_other, Op::READ_LANE))?;
+            (source == own).then_some((source, lane))
+        };
+        let (source, other) = moved(a, b).or(moved(b, a))?;
+        let before = lanes;
+        for lane in (0..size).filter(|lane| before >> lane & 1 != 0) {
+            let other = 1 << (in_lane(function, other, lane, &mut { EFFORT })? % size);
+            if lanes & other != 0 && matches!(op, Op::IADD | Op::XOR) {
+                return None;
+            }
+            lanes |= other;
+        }
+        if u64::from(lanes.count_ones()) == size {
+            return Some((kind, source));
+        }
+        value = source;
+    }
+    None
+}
+
+/// A value in one lane, if it follows from the lane's number alone.
+fn in_lane(function: &Function, value: Value, lane: u64, effort: &mut u32) -> Option<u64> {
+    *effort = effort.checked_sub(1)?;
+    let (inst, operands) = (&function[value], function.operands(value));
+    match inst.op {
+        Op::CONST => Some(inst.immediate),
+        Op::LANE_ID => Some(lane),
+        _ => {
+            let mut bits = [0; 3];
+            for (bits, operand) in bits.iter_mut().zip(operands) {
+                *bits = in_lane(function, *operand, lane, effort)?;
+            }
+            evaluate(inst.op, function[*operands.first()?].ty, inst.immediate, bits.get(..operands.len())?)
+        }
+    }
+}
