@@ -72,19 +72,18 @@ pub(super) fn write<'w>(op: Op, immediate: u64, operands: &[Expr<'w>], host_fuse
             // Negative numbers and NaNs lie above infinity when the bits are read as unsigned.
             return Some(fields(a).exponent.at_least(a).select(a.min(one), 0));
         }
-        (Op::FADD | Op::FMUL, _) => bare(op, &inputs)?.precise(),
+        (Op::FADD, _) => bare(op, &inputs)?.precise(),
+        (Op::FMUL | Op::FMA, _) => multiply(&inputs, mode.flush, host_fuses),
         (Op::FMUL_LEGACY, &[a, b]) => {
             let is_zero = |bits: Expr<'w>| (bits << 1).equals(0);
-            (is_zero(a) | is_zero(b)).select(a.like(0), bare(Op::FMUL, &inputs)?.precise().as_int())
+            (is_zero(a) | is_zero(b)).select(a.like(0), multiply(&inputs, mode.flush, host_fuses))
         }
         (Op::FMAD, &[a, b, c]) => {
-            let product = flush(bare(Op::FMUL, &[a, b])?.precise().as_int());
-            let product = with_guest_nan(product, &[a, b]);
+            let product = with_guest_nan(flush(multiply(&[a, b], true, host_fuses)), &[a, b]);
             return Some(with_guest_nan(flush(bare(Op::FADD, &[product, c])?.precise().as_int()), &[product, c]));
         }
-        (Op::FMA, _) if host_fuses => bare(op, &inputs)?.precise(),
-        (Op::FMA, &[a, b, c]) if a.ty.is_wide() => fused_double(a.as_float(), b.as_float(), c.as_float()),
-        (Op::FMA, &[a, b, c]) => fused_single(a.as_float(), b.as_float(), c.as_float()),
+        // Some hosts lose the sign of a zero here.
+        (Op::TRUNC | Op::ROUND_EVEN | Op::CEIL, &[a]) => bare(op, &inputs)?.as_int() | (a & fields(a).sign),
         (Op::SIN | Op::COS, &[turns]) => {
             // Hosts are precise only near zero, and whole turns can be taken off without rounding.
             let turns = turns.as_float();
@@ -94,6 +93,31 @@ pub(super) fn write<'w>(op: Op, immediate: u64, operands: &[Expr<'w>], host_fuse
         _ => bare(op, &inputs)?,
     };
     Some(with_guest_nan(flushed(result.as_int()), operands))
+}
+
+/// The product of two operands, with a third fused to it if there is one.
+fn multiply<'w>(operands: &[Expr<'w>], flushes: bool, host_fuses: bool) -> Expr<'w> {
+    let [a, b] = [operands[0], operands[1]].map(Expr::as_float);
+    let c = operands.get(2).map(|c| c.as_float());
+    let compute = |a: Expr<'w>, c: Option<Expr<'w>>| match c {
+        None => (a * b).precise(),
+        Some(c) if host_fuses => a.w.glsl(Glsl::Fma, a.ty, &[a, b, c]).precise(),
+        Some(c) if a.ty.is_wide() => fused_double(a, b, c),
+        Some(c) => fused_single(a, b, c),
+    };
+    let result = compute(a, c).as_int();
+    if !flushes {
+        return result;
+    }
+    // The guest rounds at full precision and then flushes. A host that rounds as a denormal can come out at the
+    // smallest normal number instead, which the same sum at twice the size tells apart.
+    let Fields { sign, quiet, .. } = fields(result);
+    let smallest = quiet << 1;
+    let too_small = a.w.or_zero(Ty::Bool, (result & !sign).equals(smallest), || {
+        let doubled = compute((a + a).precise(), c.map(|c| (c + c).precise()));
+        (doubled.as_int() & !sign).below(smallest << 1)
+    });
+    too_small.select(result & sign, result)
 }
 
 /// The minimum or the maximum, compared as integers so that the host's view of zeros and denormals has no say.

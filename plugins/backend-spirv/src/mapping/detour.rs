@@ -1,6 +1,6 @@
 //! Shows that it makes no difference to a lane which way the wave goes at a branch that the lane does not ask for.
 //!
-//! Both ways are followed, through every path, to the first block that they must both come to: the *join*. On the way
+//! Both ways are followed, through every path, to a block that they must both come to: the *join*. On the way
 //! the lane must touch no memory, and at the join every value that is still needed must be one and the same. So the
 //! lone lane and the lane in its wave go on alike, and by induction over the branches they end alike.
 //!
@@ -14,7 +14,7 @@ use hotshade_plugin_api::ir::analysis::Dominators;
 use hotshade_plugin_api::ir::{Block, Effect, Lanes, Op, Type, Value};
 
 use super::formula::Formula;
-use super::own_path::OwnPath;
+use super::own_path::{OwnPath, Parting};
 use super::{Obstacle, Subject};
 
 /// How many instructions may be looked at for each of the function's, which keeps the cost linear.
@@ -46,7 +46,12 @@ pub(super) fn check(subject: Subject<'_>, path: &mut OwnPath) -> Result<Vec<bool
         let mut explorer = Explorer::new(subject, path);
         let joins = post_dominators(subject);
         for parting in partings.iter().filter(|parting| parting.facts != Formula::FALSE) {
-            let lowest = explorer.compare_ways(parting.block, parting.facts, joins.parent(parting.block))?;
+            // A break inside an if has no join short of the loop's end, yet a lane outside the if is soon back.
+            let join = joins.parent(parting.block);
+            let lowest = match explorer.compare_ways(parting, Some(parting.alone)) {
+                Err(_) if join != Some(parting.alone) => explorer.compare_ways(parting, join),
+                first_try => first_try,
+            }?;
             divergent[lowest as usize..explorer.join as usize].fill(true);
         }
         if explorer.path.has_spare_lanes {
@@ -140,7 +145,9 @@ impl<'a> Explorer<'a> {
     }
 
     /// Checks one parting, and gives the lowest position that either way passes through.
-    fn compare_ways(&mut self, branch: Block, facts: Formula, join: Option<Block>) -> Result<u32, Obstacle> {
+    fn compare_ways(&mut self, parting: &Parting, join: Option<Block>) -> Result<u32, Obstacle> {
+        let Parting { block: branch, facts, .. } = *parting;
+        self.entries.clear();
         let Subject { function, flow, .. } = self.subject;
         let end = flow.order().len() as u32;
         self.join = match join {
@@ -181,7 +188,7 @@ impl<'a> Explorer<'a> {
     }
 
     fn run_sweeps(&mut self) -> Result<(), Obstacle> {
-        let Subject { function, flow, .. } = self.subject;
+        let flow = self.subject.flow;
         while let Some((floor, phis)) = self.entries.pop_last() {
             (self.floor, self.sweep) = (floor, self.sweep + 1);
             self.reached[floor as usize] = self.sweep;
@@ -198,12 +205,25 @@ impl<'a> Explorer<'a> {
                     }
                     if self.reached[position as usize] == self.sweep {
                         self.run_block(block)?;
-                        function.successors(block).try_for_each(|target| self.take_edge(block, target))?;
+                        self.leave(block)?;
                     }
                 }
             }
         }
         Ok(())
+    }
+
+    /// Takes each way that the wave could take with this lane in it.
+    fn leave(&mut self, block: Block) -> Result<(), Obstacle> {
+        let function = self.subject.function;
+        let ways = function.successors(block);
+        if ways.len() == 0 && (self.join as usize) < self.reached.len() {
+            return Err(self.obstacle(block, "has a way that ends before its join"));
+        }
+        let condition =
+            function.last(block).and_then(|last| function.operands(last).first()).map(|flag| self.get(*flag));
+        let barred = [Formula::FALSE, self.facts].map(|bit| condition == Some(Held::Mask(bit)));
+        ways.zip(barred).filter(|(_, is_barred)| !is_barred).try_for_each(|(target, _)| self.take_edge(block, target))
     }
 
     fn take_edge(&mut self, from: Block, to: Block) -> Result<(), Obstacle> {
@@ -280,6 +300,9 @@ impl<'a> Explorer<'a> {
     fn old(&mut self, mut value: Value) -> Held {
         let function = self.subject.function;
         if function[value].ty == Type::MASK {
+            if self.path.wrong_when(value).is_some() {
+                return Held::Unknown;
+            }
             return Held::Mask(self.path.formulas.and(self.facts, self.path.mask(function, value)));
         }
         loop {
@@ -325,6 +348,7 @@ impl<'a> Explorer<'a> {
         let is_mask = self.subject.function[value].ty == Type::MASK;
         match (op, operands) {
             (Op::COPY, &[source]) => self.get(source),
+            (Op::ANY, &[mask]) => self.get(mask).meet(set),
             (Op::LAUNCHED, _) => [clear, set][usize::from(self.branch.is_some())],
             (Op::SELECT, &[mask, on, off]) => match self.get(mask) {
                 mask if mask == clear => self.get(off),

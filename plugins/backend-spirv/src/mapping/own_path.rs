@@ -14,6 +14,8 @@ const MAX_GUESSING_WALKS: usize = 4;
 /// A branch that the wave may take one way while a lone lane takes the other.
 pub(super) struct Parting {
     pub(super) block: Block,
+    /// The way that the lone lane takes.
+    pub(super) alone: Block,
     /// What is known of such a lane.
     pub(super) facts: Formula,
 }
@@ -82,7 +84,7 @@ impl OwnPath {
     }
 
     /// When the value is an inexact `any`, or a `not` or a copy of one: the case in which the lane gets it wrong.
-    fn wrong_when(&self, value: Value) -> Option<Formula> {
+    pub(super) fn wrong_when(&self, value: Value) -> Option<Formula> {
         self.inexact.binary_search_by_key(&value, |(any, _)| *any).ok().map(|index| self.inexact[index].1)
     }
 
@@ -154,8 +156,8 @@ impl Walker<'_> {
             let facts = self.facts_on_edge(*from, block);
             let formulas = &mut self.path.formulas;
             let either = formulas.unknown();
-            let gate = formulas.select(facts, either, Formula::FALSE);
-            let gate = formulas.or(gate, !before);
+            let not_earlier = formulas.or(either, !before);
+            let gate = if before == Formula::FALSE { Formula::TRUE } else { formulas.and(facts, not_earlier) };
             before = formulas.or(before, facts);
             gate
         };
@@ -203,7 +205,9 @@ impl Walker<'_> {
             Op::NOT | Op::COPY => self.path.mark_inexact(user, case),
             Op::BRANCH => {
                 let facts = self.path.formulas.and(self.path.facts[block.index()], case);
-                self.path.partings.push(Parting { block, facts });
+                let is_negated = strip(self.subject.function, operand).1;
+                let alone = self.subject.function.successors(block).nth(usize::from(!is_negated)).unwrap_or(block);
+                self.path.partings.push(Parting { block, alone, facts });
             }
             _ => return Err(Obstacle { reason: "uses a vote of the wave as data", at: user }),
         }

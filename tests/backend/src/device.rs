@@ -1,0 +1,132 @@
+//! Runs IR on the Vulkan device, through the whole runtime, with a frontend whose guest code is IR text.
+
+use std::io::Write;
+use std::process::{Command, Stdio};
+use std::sync::Once;
+use std::time::Duration;
+
+use hotshade::executor::{Executor, Memory};
+use hotshade::runtime::{Code, Config, Draw, Layout, Registration, Resolved, Runtime, Schedule};
+use hotshade::vulkan::{DeviceExecutor, Settings};
+use hotshade_plugin_api::compile::*;
+use hotshade_plugin_api::ir::Function;
+use hotshade_plugin_api::{Options, Plugin};
+use random_ir::Case;
+
+const PATIENCE: Duration = Duration::from_secs(600);
+const CODE: u64 = 0x7000_0000_0000;
+
+pub struct IrText;
+
+hotshade_plugin_api::builtin!(frontend: IrText);
+
+impl Plugin for IrText {
+    const NAME: &'static str = "ir-text";
+    const VERSION: &'static str = "1";
+    const ABOUT: &'static str = "Takes IR text for guest code";
+
+    fn new(_: &Options) -> Result<Self, String> {
+        Ok(Self)
+    }
+}
+
+impl Frontend for IrText {
+    fn survey(&self, request: &Request<'_>) -> Result<Survey, Refusal> {
+        Ok(Survey::new(vec![request.programs()[0].code().len() as u32], Vec::new()))
+    }
+
+    fn translate(&self, request: &Request<'_>) -> Result<Vec<Function>, Refusal> {
+        Ok(vec![str::from_utf8(bytemuck::cast_slice(request.programs()[0].code())).unwrap().parse().unwrap()])
+    }
+}
+
+/// How a program is compiled: the device's target with exact floats, changed by `features`.
+#[derive(Clone, Copy, Debug)]
+pub struct Setup<'a> {
+    pub one_lane: bool,
+    pub features: &'a [(Feature, u64)],
+}
+
+pub const USUAL: Setup<'_> = Setup { one_lane: true, features: &[] };
+pub const GENERAL: Setup<'_> = Setup { one_lane: false, features: &[] };
+
+pub struct Outcome {
+    pub memory: Vec<u8>,
+    pub mapping: Mapping,
+    pub fault: Option<u64>,
+}
+
+/// Fails if `spirv-val` or the validation layer has anything to say.
+pub fn run(case: &Case, setup: Setup<'_>) -> Result<Outcome, String> {
+    static LINK: Once = Once::new();
+    LINK.call_once(|| {
+        env_logger::builder().is_test(true).init();
+        hotshade::plugins::link(&BUILTIN);
+    });
+    let plugins = tempfile::tempdir().unwrap();
+    let config = format!("frontend = 'ir-text'\npasses = []\noptions.backend-spirv.one-lane = {}\n", setup.one_lane);
+    std::fs::write(plugins.path().join("hotshade.toml"), config).unwrap();
+    let mut config = Config { workers: 1, stall_limit: PATIENCE, ..Config::default() };
+    (config.plugins.dir, config.plugins.watch) = (Some(plugins.path().to_owned()), false);
+    let runtime = Runtime::new(config).unwrap();
+
+    let data = case.memory.address..case.memory.address + case.memory.bytes.len() as u64;
+    let mut memory = Memory::new([data.clone()]);
+    memory.write(data.start, &case.memory.bytes).unwrap();
+    let settings = Settings { validate: true, timeout: PATIENCE, ..Settings::default() };
+    let mut device = DeviceExecutor::new(&settings, memory).expect("the tests need a Vulkan device");
+    let target = device.target().clone().with(Feature::EXACT_FLOATS, 1);
+    let target = setup.features.iter().fold(target, |target, (feature, value)| target.with(*feature, *value));
+
+    let mut text = case.function.to_string().into_bytes();
+    text.resize(text.len().next_multiple_of(4), b'\n');
+    let mut code = Memory::new(std::iter::once(CODE..CODE + text.len() as u64));
+    code.write(CODE, &text).unwrap();
+    let programs = [Code { role: Role::COMPUTE, address: CODE, size: Some(text.len() as u64) }];
+    let registration = Registration { programs: &programs, registers: &[], target: &target };
+    let shader = runtime.register(&registration, Schedule::Now, &mut &code).map_err(|error| error.to_string())?;
+
+    let (draw, mut resolved) = (Draw { user_data: &case.user_data, layout: &Layout::default() }, Resolved::default());
+    runtime.resolve(&shader, &draw, &mut device.memory(), &mut resolved).map_err(|error| error.to_string())?;
+    let module = resolved.modules().next().unwrap();
+    validate(module.words());
+
+    device.dispatch(&runtime, &shader, &case.user_data, case.groups).unwrap();
+    let fault = device.finish(std::slice::from_ref(&data)).unwrap();
+    assert_eq!(device.validation_messages(), 0);
+    let memory = device.memory().get(data.start, data.end - data.start).unwrap().to_vec();
+    let mapping = Mapping(module.property(ModuleProperty::MAPPING) as u32);
+    runtime.shutdown(PATIENCE);
+    Ok(Outcome { memory, mapping, fault })
+}
+
+/// Checks that the device leaves memory as the interpreter does, and gives the mapping.
+pub fn check(name: &str, case: &Case, setup: Setup<'_>) -> Mapping {
+    let outcome = run(case, setup).unwrap_or_else(|error| panic!("{name}: {error}"));
+    let expected = case.interpret(&case.function).bytes;
+    assert_ne!(expected, case.memory.bytes, "{name} writes nothing");
+    let words = |bytes: &[u8]| bytes.as_chunks().0.iter().map(|word| u32::from_le_bytes(*word)).collect::<Vec<_>>();
+    let pairs = words(&outcome.memory).into_iter().zip(words(&expected)).enumerate();
+    let wrong: Vec<_> = pairs.filter(|(_, (got, want))| got != want).collect();
+    let shown =
+        wrong.iter().take(8).map(|(index, (got, want))| format!("+{:#x}: {got:08x}, not {want:08x}\n", 4 * index));
+    assert!(
+        wrong.is_empty() && outcome.fault.is_none(),
+        "{}\n{name}, {} with {setup:?}: {} words are wrong, fault {:x?}\n{}",
+        case.function,
+        outcome.mapping,
+        wrong.len(),
+        outcome.fault,
+        shown.collect::<String>()
+    );
+    outcome.mapping
+}
+
+fn validate(words: &[u32]) {
+    let mut command = Command::new("spirv-val");
+    command.args(["--target-env", "vulkan1.2", "-"]).stdin(Stdio::piped()).stderr(Stdio::piped());
+    let mut child = command.spawn().expect("the tests need spirv-val");
+    child.stdin.take().unwrap().write_all(bytemuck::cast_slice(words)).unwrap();
+    let output = child.wait_with_output().unwrap();
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+}

@@ -1,0 +1,83 @@
+//! The programs in `files/`. Each says in its name whether its lanes may run alone, and in its first line why.
+
+use hotshade_plugin_api::compile::{Feature, Mapping};
+
+use crate::case_of;
+use crate::device::{GENERAL, Setup, USUAL, check, run};
+
+/// Gives each thread a place of 64 bytes, `%out`, and the two words `%a` and `%b` that it holds.
+const PROLOGUE: &str = "start:
+  %high = user_data [1]
+  %group = group_id [0]
+  %thread = local_id [0]
+  %first = shl %group, 7
+  %id = iadd %first, %thread
+  %offset = shl %id, 6
+  %buffer = descriptor 0, %high, 16384, 0x30000000
+  %out = element %buffer, 0, %offset, 0
+  %pair = load %out, true [bytes=8]
+  %a = extract %pair [0]
+  %b = extract %pair [1]
+";
+
+fn program(body: &str, wave: u32, threads: u32) -> String {
+    let sizes = format!("wave-size={wave} group-size-x={threads} group-size-y=1 group-size-z=1 shared-bytes=512");
+    format!("function compute {sizes}\n{PROLOGUE}{}", body.replace("LAST_HALF", &(wave / 32 - 1).to_string()))
+}
+
+/// The files whose name starts so, at both wave sizes. A workgroup is one wave, unless a file gives its `threads:`.
+fn programs(prefix: &str) -> Vec<(String, String)> {
+    let mut programs = Vec::new();
+    for entry in std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/files")).unwrap() {
+        let (name, path) = entry.map(|entry| (entry.file_name().into_string().unwrap(), entry.path())).unwrap();
+        let body = std::fs::read_to_string(path).unwrap();
+        let threads = body.lines().find_map(|line| line.strip_prefix("; threads: ")?.parse().ok());
+        for wave in [32, 64].into_iter().filter(|_| name.starts_with(prefix)) {
+            programs.push((format!("{name} at wave{wave}"), program(&body, wave, threads.unwrap_or(wave))));
+        }
+    }
+    assert!(!programs.is_empty());
+    programs
+}
+
+#[test]
+fn lanes_run_alone_where_that_is_right() {
+    for (name, text) in programs("alone-") {
+        assert_eq!(check(&name, &case_of(&text, 1), USUAL), Mapping::ONE_LANE, "{name}");
+        assert_ne!(check(&name, &case_of(&text, 2), GENERAL), Mapping::ONE_LANE, "{name}");
+    }
+}
+
+#[test]
+fn lanes_see_each_other() {
+    for (name, text) in programs("together-") {
+        assert_ne!(check(&name, &case_of(&text, 3), USUAL), Mapping::ONE_LANE, "{name}");
+    }
+}
+
+#[test]
+fn a_host_without_subgroups_carries_a_whole_wave_on_one_invocation() {
+    for (name, text) in programs("together-lane-access") {
+        let setup = Setup { features: &[(Feature::SUBGROUP_SIZES, 0)], ..USUAL };
+        assert_eq!(check(&name, &case_of(&text, 4), setup), Mapping::SEVERAL_LANES);
+    }
+}
+
+#[test]
+fn an_access_outside_guest_memory_is_dropped_and_reported() {
+    let body = "%address = pack 16376, %high\n%edge = global %address\n%words = load %edge, true [bytes=16]
+        store %out, %words, true [bytes=16]\nend";
+    let case = case_of(&program(body, 32, 1), 5);
+    let outcome = run(&case, USUAL).unwrap();
+    assert_eq!(outcome.fault, Some(case.memory.address + 16384));
+    assert_eq!(outcome.memory[..16], [&case.memory.bytes[16376..], &[0; 8]].concat());
+}
+
+#[test]
+fn a_missing_feature_names_the_instruction_that_wants_it() {
+    let body = "%wide = u32_to_f64 %a @0x40\n%top = high %wide\nstore %out, %top, true\nend";
+    let setup = Setup { features: &[(Feature::FLOAT64, 0)], ..USUAL };
+    let error = run(&case_of(&program(body, 32, 1), 6), setup).err().unwrap();
+    let cause = "at +0x40: u32_to_f64 needs shaderFloat64, which the target lacks; enable it on the Vulkan device";
+    assert!(error.contains(cause), "{error}");
+}
