@@ -29,7 +29,7 @@ pub struct Args {
     off: bool,
 }
 
-fn parse_option(text: &str) -> Result<(String, String), &'static str> {
+pub fn parse_option(text: &str) -> Result<(String, String), &'static str> {
     let (name, value) = text.split_once('=').ok_or("write it as OPTION=VALUE")?;
     Ok((name.trim().to_owned(), value.to_owned()))
 }

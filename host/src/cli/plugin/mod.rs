@@ -1,5 +1,7 @@
 //! `hotshade plugin`: the tools of a plugin's author.
 
+mod check;
+mod conformance;
 mod new;
 
 use std::path::PathBuf;
@@ -19,6 +21,11 @@ pub struct Args {
 enum Command {
     /// Write a crate that builds into a working plugin
     New(new::Args),
+    /// Test a module for conformance, in a child process
+    Check(check::Args),
+    /// The child process of `check`
+    #[command(hide = true)]
+    Conform(conformance::Args),
     /// The helper process in which a host tries each module first
     #[command(hide = true)]
     Probe { file: PathBuf },
@@ -27,6 +34,8 @@ enum Command {
 pub fn run(args: Args, output: &Output) -> Result<()> {
     match args.command {
         Command::New(args) => new::run(args, output),
+        Command::Check(args) => check::run(args, output),
+        Command::Conform(args) => conformance::run(args),
         Command::Probe { file } => Ok(hotshade::plugins::serve_probe(&file, std::io::stdout())?),
     }
 }

@@ -1,8 +1,11 @@
 //! Loading, swapping and steering plugins, with the modules of `tests/modules`.
 
+mod checks;
 mod commands;
 mod refusals;
+mod running;
 mod swaps;
+mod templates;
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -52,6 +55,13 @@ fn command(dir: &Path, arguments: &[&str]) -> Command {
     let mut command = e2e::hotshade();
     command.args(arguments).arg("--plugins").arg(dir);
     command
+}
+
+/// The demo with few enough shaders that a swap soon reaches them all.
+fn small_demo() -> e2e::Demo {
+    e2e::Demo::start_with(|command, _| {
+        command.args(["--shaders", "32", "--validate"]);
+    })
 }
 
 fn settings(dir: &Path) -> Settings {
