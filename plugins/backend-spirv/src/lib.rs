@@ -12,6 +12,7 @@
 //! however many rules it has to follow. Drivers inline the calls.
 
 mod alu;
+mod block_order;
 mod emit;
 mod link;
 mod mapping;
@@ -22,7 +23,6 @@ mod structure;
 mod usage;
 
 use hotshade_plugin_api::compile::{Backend, Module, Refusal, Specialisation, Target};
-use hotshade_plugin_api::ir::analysis::Flow;
 use hotshade_plugin_api::ir::{Function, Stage};
 use hotshade_plugin_api::{OptionSpec, Options, Plugin};
 
@@ -61,7 +61,7 @@ impl Backend for Spirv {
                 return Err(Refusal::unsupported(format!("only a lone compute stage is supported, not {stages}")));
             }
         };
-        let flow = Flow::new(function);
+        let flow = block_order::with_loops_together(function);
         let choice = mapping::choose(function, &flow, target, self.allow_one_lane);
         let structure = Structure::new(function, &flow)?;
         Ok(emit::main(function, &flow, &choice, &structure, target)?.encode())

@@ -1,6 +1,6 @@
 //! Turns any control flow graph, irreducible ones too, into the nested constructs that SPIR-V demands.
 //!
-//! Blocks keep their reverse postorder, and are named here by their position in it. A backward edge makes a loop
+//! Blocks keep their [order](crate::block_order), and are named here by their position in it. A backward edge makes a loop
 //! around everything that it spans; a forward edge opens a selection around what it skips. An edge that cannot get to
 //! its target directly, because constructs must nest, travels with the others to the end of the innermost construct.
 //! There a *guard* tells them apart by a variable that holds the position they are bound for. No block is copied.
@@ -13,7 +13,7 @@ use hotshade_plugin_api::ir::Function;
 use hotshade_plugin_api::ir::analysis::Flow;
 
 /// SPIR-V's own limit is 1,023; routines need a few levels once the driver has inlined them.
-const MAX_DEPTH: usize = 1000;
+pub(crate) const MAX_DEPTH: usize = 1000;
 
 /// One way out of a node.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

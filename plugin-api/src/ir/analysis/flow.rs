@@ -17,7 +17,11 @@ pub struct Flow {
 impl Flow {
     /// Follows the function's branches from its entry.
     pub fn new(function: &Function) -> Self {
-        let order = reverse_postorder(function);
+        Self::in_order(function, reverse_postorder(function))
+    }
+
+    /// The same graph in another order, which must hold each reachable block once, and after one of its predecessors.
+    pub fn in_order(function: &Function, order: Vec<Block>) -> Self {
         let mut positions = vec![UNREACHED; function.block_count()];
         let mut starts = vec![0; function.block_count() + 1];
         for (position, block) in order.iter().enumerate() {
