@@ -68,7 +68,7 @@ impl Config {
                 "experiment" => config.experiment = Some(section(&key, value)?),
                 _ => {
                     return Err(format!(
-                        "there is no key {key:?}; the keys are frontend, passes, backend, policy, options and experiment"
+                        "there is no key {key:?}; use frontend, passes, backend, policy, options and experiment"
                     ));
                 }
             }

@@ -14,7 +14,9 @@ macro_rules! release {
 }
 
 release!(first, #[sabi(kind(Prefix), missing_field(option))] { #[sabi(last_prefix_field)] pub _a: u32 });
-release!(appended, #[sabi(kind(Prefix), missing_field(option))] { #[sabi(last_prefix_field)] pub _a: u32, pub _b: u16 });
+release!(appended, #[sabi(kind(Prefix), missing_field(option))] {
+    #[sabi(last_prefix_field)] pub _a: u32, pub _b: u16
+});
 release!(forked, #[sabi(kind(Prefix), missing_field(option))] { #[sabi(last_prefix_field)] pub _a: u32, pub _c: u64 });
 release!(plain, { pub run: extern "C" fn(count: u32) });
 release!(plain_with_field, { pub run: extern "C" fn(count: u32), pub more: u32 });
