@@ -188,6 +188,7 @@ fn describe(
         (Feature::INT64_ATOMICS, has12.shader_buffer_int64_atomics.into()),
         (Feature::PRESERVED_NANS, keeps_nans.into()),
         (Feature::FUSED_FMA, FUSING_VENDORS.contains(&basics.vendor_id).into()),
+        (Feature::LOSES_LOOP_RESULTS, (of12.driver_id == vk::DriverId::MESA_LLVMPIPE).into()),
     ]);
     (target, format!("{} {}", text(of12.driver_name_as_c_str()), text(of12.driver_info_as_c_str())))
 }

@@ -22,7 +22,7 @@ mod spirv;
 mod structure;
 mod usage;
 
-use hotshade_plugin_api::compile::{Backend, Module, Refusal, Specialisation, Target};
+use hotshade_plugin_api::compile::{Backend, Feature, Module, Refusal, Specialisation, Target};
 use hotshade_plugin_api::ir::{Function, Stage};
 use hotshade_plugin_api::{OptionSpec, Options, Plugin};
 
@@ -63,7 +63,8 @@ impl Backend for Spirv {
         };
         let flow = block_order::with_loops_together(function);
         let choice = mapping::choose(function, &flow, target, self.allow_one_lane);
-        let structure = Structure::new(function, &flow)?;
+        let decoys = choice.layout.is_one_lane() && target.has(Feature::LOSES_LOOP_RESULTS);
+        let structure = Structure::new(function, &flow, decoys)?;
         Ok(emit::main(function, &flow, &choice, &structure, target)?.encode())
     }
 

@@ -31,6 +31,8 @@ pub(crate) enum Exit {
     Branch,
     /// On whether the wave is bound for a position in this inclusive range.
     Guard(u32, u32),
+    /// A loop header's, on a condition that always holds, though the driver cannot know. The other way leaves the loop.
+    Decoy,
     Return,
     Unreachable,
 }
@@ -61,7 +63,7 @@ pub(crate) struct Node {
 #[derive(Debug)]
 pub(crate) struct Structure {
     pub(crate) nodes: Vec<Node>,
-    /// By position: whether a guard lies on some way to the block. Then every edge to it must set the variable.
+    /// By position: whether a guard or a decoy lies on some way to the block. Then every edge to it must set the variable.
     pub(crate) guarded: Vec<bool>,
 }
 
@@ -116,6 +118,7 @@ struct Structurer {
     loop_ends: Vec<u32>,
     /// By position: the start of the innermost loop that holds it and starts before it.
     loop_around: Vec<Option<u32>>,
+    decoys: bool,
     open: Vec<Construct>,
     /// Which of `open` are loops.
     open_loops: Vec<usize>,
@@ -124,7 +127,8 @@ struct Structurer {
 }
 
 impl Structure {
-    pub(crate) fn new(function: &Function, flow: &Flow) -> Result<Self, Refusal> {
+    /// With `decoys`, each loop gets a second way out, so that whatever it computes leaves it through a real phi.
+    pub(crate) fn new(function: &Function, flow: &Flow, decoys: bool) -> Result<Self, Refusal> {
         let targets = |position: usize| function.successors(flow.order()[position]).filter_map(|to| flow.position(to));
         let count = flow.order().len();
         let (loop_ends, loop_around) = find_loops(count, targets);
@@ -133,6 +137,7 @@ impl Structure {
             guarded: vec![false; count],
             loop_ends,
             loop_around,
+            decoys,
             open: Vec::new(),
             open_loops: Vec::new(),
             arriving: Some(Bundle { ports: Vec::new(), targets: vec![0] }),
@@ -328,6 +333,11 @@ impl Structurer {
             };
             if let Some(bundle) = self.arriving.take() {
                 Bundle::join(&mut leaving, bundle);
+            }
+            if let Some(leaving) = leaving.as_mut().filter(|_| self.decoys && latch.is_some()) {
+                self.nodes[header as usize].exit = Exit::Decoy;
+                leaving.ports.push(Port { node: header, way: 1 });
+                leaving.targets.iter().for_each(|target| self.guarded[*target as usize] = true);
             }
             let (merge, targets) = self.add_node(leaving.unwrap_or(Bundle { ports: Vec::new(), targets: Vec::new() }));
             self.nodes[header as usize].opens = Opens::Selection { merge };

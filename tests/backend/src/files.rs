@@ -81,3 +81,15 @@ fn a_missing_feature_names_the_instruction_that_wants_it() {
     let cause = "at +0x40: u32_to_f64 needs shaderFloat64, which the target lacks; enable it on the Vulkan device";
     assert!(error.contains(cause), "{error}");
 }
+
+#[test]
+fn lanes_that_contend_for_a_word_each_get_another_old_value() {
+    let body = "%counter = element %buffer, 0, 16380, 0\n%old = atomic %counter, -1, -1, true [inc]
+        store %out, %old, true\nend";
+    let mut case = case_of(&program(body, 32, 32), 7);
+    case.groups = [1; 3];
+    case.memory.bytes[16380..].fill(0);
+    let mut tickets: Vec<u8> = run(&case, USUAL).unwrap().memory.into_iter().step_by(64).take(32).collect();
+    tickets.sort_unstable();
+    assert_eq!(tickets, Vec::from_iter(0..32));
+}

@@ -6,7 +6,7 @@
 use hotshade_plugin_api::compile::Refusal;
 use hotshade_plugin_api::ir::analysis::Flow;
 use hotshade_plugin_api::ir::{Block, Op, Value};
-use rspirv::spirv::{LoopControl, Op as Spv, SelectionControl};
+use rspirv::spirv::{BuiltIn, LoopControl, Op as Spv, SelectionControl};
 use rustc_hash::FxHashMap;
 
 use super::Emitter;
@@ -69,9 +69,10 @@ impl<'a, 'w> Control<'_, 'a, 'w> {
                 let destination = w.op(Spv::Load, Ty::U32, &[w.literal(self.destination())]);
                 if first == last { destination.equals(first) } else { (destination - first).below(last - first + 1) }
             }
-            (None, _) => {
+            (None, exit) => {
                 self.leaving[number as usize][0] = arrived;
-                w.bool(true)
+                let some_group_runs = || w.built_in(BuiltIn::NumWorkgroups, Ty::U32x3).part(0).differs(0);
+                if exit == Exit::Decoy { some_group_runs() } else { w.bool(true) }
             }
         };
         if node.exit == Exit::Jump && node.targets[0] < number {
@@ -95,7 +96,9 @@ impl<'a, 'w> Control<'_, 'a, 'w> {
         let [first, second] = node.targets.map(|target| self.label(target));
         match node.exit {
             Exit::Jump => w.raw(Spv::Branch, &[first]),
-            Exit::Branch | Exit::Guard(..) => w.raw(Spv::BranchConditional, &[w.id_of(condition), first, second]),
+            Exit::Branch | Exit::Guard(..) | Exit::Decoy => {
+                w.raw(Spv::BranchConditional, &[w.id_of(condition), first, second])
+            }
             Exit::Return => w.raw(Spv::Return, &[]),
             Exit::Unreachable => w.raw(Spv::Unreachable, &[]),
         }

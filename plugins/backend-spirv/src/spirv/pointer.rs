@@ -86,7 +86,10 @@ impl<'w> Pointer<'w> {
             self.store(change(old));
             return old;
         }
-        let [old] = self.id.w.repeat([self.load()], |[expected]| {
+        // Not the atomic's own result: see `Feature::LOSES_LOOP_RESULTS`.
+        let mut old = self.load();
+        self.id.w.repeat([old], |[expected]| {
+            old = expected;
             let found = self.atomic(Op::AtomicCompareExchange, &[change(expected), expected]);
             ([found], found.differs(expected))
         });
