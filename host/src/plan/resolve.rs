@@ -38,8 +38,9 @@ pub struct Buffer {
 /// What a plan found for one draw. Use one again and again: once it has grown, resolving allocates nothing.
 #[derive(Clone, Debug, Default)]
 pub struct Resources {
-    /// `None` where a read has failed, and in all that follows from it.
-    slots: Vec<Option<u64>>,
+    slots: Vec<u64>,
+    /// The slots whose read has failed, and all that follow from them, in order. Mostly there are none.
+    failed_slots: Vec<usize>,
     buffers: Vec<Buffer>,
     shapes: Vec<BufferShape>,
     draw_words: Vec<u32>,
@@ -75,23 +76,30 @@ impl Resources {
         &self.failed_reads
     }
 
-    fn values<const N: usize>(&self, slots: &[Slot]) -> Option<[u64; N]> {
-        let mut values = [0; N];
-        for (value, slot) in values.iter_mut().zip(slots) {
-            *value = self.slots[slot.index()]?;
+    #[inline]
+    fn values<const N: usize>(&self, slots: &[Slot; N]) -> Option<[u64; N]> {
+        let has_failed = |slot: &Slot| self.failed_slots.binary_search(&slot.index()).is_ok();
+        (self.failed_slots.is_empty() || !slots.iter().any(has_failed))
+            .then(|| slots.map(|slot| self.slots[slot.index()]))
+    }
+
+    #[inline]
+    fn fill(&mut self, value: Option<u64>) {
+        if value.is_none() {
+            self.failed_slots.push(self.slots.len());
         }
-        Some(values)
+        self.slots.push(value.unwrap_or(0));
     }
 
     /// Fills a slot for each word, with one call of `read` unless a range ends or a read fails among them.
     fn read_words(&mut self, source: Source, offset: i32, words: usize, read: &mut impl FnMut(u64, &mut [u8]) -> bool) {
         let start = match source {
-            Source::Pointer(address) => self.slots[address.index()].map(Start::Pointer),
-            Source::Buffer(slots) => self.values::<5>(&slots).map(|values| {
+            Source::Pointer(address) => self.values(&[address]).map(|[address]| Start::Pointer(address)),
+            Source::Buffer(slots) => self.values(&slots).map(|values| {
                 Start::Buffer(BufferDescriptor(std::array::from_fn(|word| values[word] as u32)), values[4] as u32)
             }),
         };
-        let Some(start) = start else { return self.slots.resize(self.slots.len() + words, None) };
+        let Some(start) = start else { return (0..words).for_each(|_| self.fill(None)) };
         let address = |word: usize| start.address(i64::from(offset) + 4 * word as i64);
         let mut buffer = [[0; 4]; LONGEST_READ];
         if let (Some(first), Some(last)) = (address(0), address(words - 1))
@@ -99,15 +107,16 @@ impl Resources {
             && read(first, buffer[..words].as_flattened_mut())
         {
             add_range(&mut self.reads, first..last.saturating_add(4));
-            return self.slots.extend(buffer[..words].iter().map(|bytes| Some(u32::from_le_bytes(*bytes).into())));
+            return self.slots.extend(buffer[..words].iter().map(|bytes| u64::from(u32::from_le_bytes(*bytes))));
         }
         for address in (0..words).map(address) {
-            self.slots.push(address.map_or(Some(0), |address| {
+            let word = address.map_or(Some(0), |address| {
                 let succeeded = read(address, &mut buffer[0]);
                 let ranges = if succeeded { &mut self.reads } else { &mut self.failed_reads };
                 add_range(ranges, address..address.saturating_add(4));
                 succeeded.then(|| u32::from_le_bytes(buffer[0]).into())
-            }));
+            });
+            self.fill(word);
         }
     }
 }
@@ -162,6 +171,7 @@ impl Plan {
     /// `read` fills a slice from a guest address, and says whether it could.
     pub fn resolve(&self, inputs: &Inputs<'_>, mut read: impl FnMut(u64, &mut [u8]) -> bool, found: &mut Resources) {
         found.slots.clear();
+        found.failed_slots.clear();
         found.reads.clear();
         found.failed_reads.clear();
         for step in &self.steps {
@@ -172,17 +182,19 @@ impl Plan {
                     Some(word.copied().unwrap_or(0).into())
                 }
                 Step::ProgramAddress(index) => Some(inputs.program_addresses.get(index as usize).copied().unwrap_or(0)),
-                Step::Compute { op, ty, immediate, ref operands } => {
-                    let count = Op(op).info().operands.len();
-                    let values = found.values::<3>(&operands[..count]);
-                    values.and_then(|values| evaluate(Op(op), Type(ty), immediate, &values[..count]))
+                // Nearly every plan joins a pointer's halves, and few compute anything else.
+                Step::Compute { op, operands: [low, high, _], .. } if Op(op) == Op::PACK => {
+                    found.values(&[low, high]).map(|[low, high]| low | high << 32)
                 }
+                Step::Compute { op, ty, immediate, ref operands } => found
+                    .values(operands)
+                    .and_then(|values| evaluate(Op(op), Type(ty), immediate, &values[..Op(op).info().operands.len()])),
                 Step::Read { source, offset, words } => {
                     found.read_words(source, offset, words.into(), &mut read);
                     continue;
                 }
             };
-            found.slots.push(value);
+            found.fill(value);
         }
 
         found.buffers.clear();
@@ -199,6 +211,6 @@ impl Plan {
             found.shapes.push(descriptor.shape(usage.formatted));
             found.draw_words.extend([lead_in as u32, descriptor.records()]);
         }
-        found.draw_words.extend(self.words.iter().map(|slot| found.slots[slot.index()].unwrap_or(0) as u32));
+        found.draw_words.extend(self.words.iter().map(|slot| found.slots[slot.index()] as u32));
     }
 }

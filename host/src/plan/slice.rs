@@ -178,10 +178,10 @@ impl<'a> Slice<'a> {
         }
     }
 
-    /// The nodes of an instruction's operands, padded to `N`.
+    /// The nodes of an instruction's operands, padded to `N` with the first.
     fn operand_nodes<const N: usize>(&mut self, value: Value) -> Option<[Slot; N]> {
-        let mut nodes = [Slot(0); N];
-        for position in 0..self.function.operands(value).len() {
+        let mut nodes = [self.node_of(*self.function.operands(value).first()?)?; N];
+        for position in 1..self.function.operands(value).len() {
             *nodes.get_mut(position)? = self.node_of(self.function.operands(value)[position])?;
         }
         Some(nodes)

@@ -33,7 +33,7 @@ pub(super) enum Step {
         index: u32,
     },
     ProgramAddress(u32),
-    /// The arguments of [`evaluate`]. Operands past those that the op takes are unused.
+    /// The arguments of [`evaluate`]. An op with fewer operands repeats its first.
     Compute {
         op: u16,
         ty: u8,
@@ -62,7 +62,7 @@ impl Step {
     pub fn operands(&mut self) -> impl Iterator<Item = &mut Slot> {
         let slots: &mut [Slot] = match self {
             Self::Constant(_) | Self::UserData { .. } | Self::ProgramAddress(_) => &mut [],
-            Self::Compute { op, operands, .. } => &mut operands[..Op(*op).info().operands.len()],
+            Self::Compute { operands, .. } => operands,
             Self::Read { source: Source::Pointer(address), .. } => std::slice::from_mut(address),
             Self::Read { source: Source::Buffer(slots), .. } => slots,
         };

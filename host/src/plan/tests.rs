@@ -1,6 +1,7 @@
 use hotshade_plugin_api::compile::{Feature, Target};
 use hotshade_plugin_api::ir::interpreter::{Dispatch, Interpreter, Memory, Region};
 use hotshade_plugin_api::ir::{Function, Op, verify};
+use random_ir::{Case, Options};
 
 use super::{Inputs, Plan, Resources, Usage};
 
@@ -150,6 +151,23 @@ fn the_bound_range_covers_all_that_the_shader_can_reach() {
     ] {
         let body = format!("%b = descriptor 0x1100, 0x80001, 3, {word3}\n%p = {place}\nstore %p, 7, true [bytes=1]");
         assert_eq!(slice(&body, &Target::desktop()).2.buffers()[0].size, size, "{word3:#x} {place}");
+    }
+}
+
+#[test]
+fn random_programs_do_the_same_with_their_plan() {
+    for seed in 0..40 {
+        let case = Case::new(seed, Options::default());
+        let (mut functions, mut found) = ([case.function.clone()], Resources::default());
+        let plan = Plan::slice(&mut functions, &Target::desktop().with(Feature::BOUND_BUFFERS, 1 + seed % 3)).unwrap();
+        let inputs = Inputs { user_data: &[&case.user_data], program_addresses: &[] };
+        plan.resolve(&inputs, |address, bytes| case.memory.read(address, bytes), &mut found);
+        let buffers: Vec<_> = found.buffers().iter().map(|buffer| buffer.descriptor).collect();
+        let dispatch =
+            Dispatch { groups: case.groups, draw_words: found.draw_words(), buffers: &buffers, ..Dispatch::default() };
+        let ([sliced], mut memory) = (functions, case.memory.clone());
+        Interpreter::new(sliced).unwrap().run(&dispatch, &mut memory).unwrap();
+        assert!(!buffers.is_empty() && memory == case.interpret(&case.function), "seed {seed}");
     }
 }
 

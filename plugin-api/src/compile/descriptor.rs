@@ -33,6 +33,7 @@ impl BufferDescriptor {
     /// The fields that shape the code which accesses the buffer.
     ///
     /// The format is left out unless the shader converts by it, so that fewer modules are made.
+    #[inline]
     pub fn shape(self, formatted: bool) -> BufferShape {
         let format_bits = if formatted { 0x7_FFFF } else { 0 };
         let (word1, word3) = (self.0[1] & 0xBFFF_0000, self.0[3] & (0x30E0_0000 | format_bits));
@@ -43,6 +44,7 @@ impl BufferDescriptor {
     }
 
     /// How many bytes from the base an access can reach, or `None` if the range check sets no limit.
+    #[inline]
     pub fn size(self) -> Option<u64> {
         let shape = self.shape(false);
         let (records, stride) = (u64::from(self.records()), u64::from(shape.stride()));

@@ -11,8 +11,9 @@ impl Function {
     /// Every instruction that is in a block, with its value, in the order of creation. This is the quickest walk.
     #[inline]
     pub fn placed(&self) -> impl DoubleEndedIterator<Item = (Value, &Inst)> {
-        let all = self.insts.as_slice().iter().enumerate();
-        all.filter(|(_, inst)| inst.block != Block::NONE).map(|(index, inst)| (Value(index as u32), inst))
+        let insts = self.insts.as_slice();
+        let placed = (0..insts.len()).filter(|index| insts[*index].block != Block::NONE);
+        placed.map(|index| (Value(index as u32), &insts[index]))
     }
 
     /// Whether two values of one type are the same value, or equal constants.
@@ -39,20 +40,25 @@ impl Function {
     /// Points an instruction's operands past copies and [replaced values](Self::replace_with_value).
     #[inline]
     pub fn update_operands(&mut self, value: Value) {
+        if self.operands(value).iter().any(|operand| self[*operand].op == Op::COPY) {
+            self.bypass_copies(value);
+        }
+    }
+
+    #[cold]
+    fn bypass_copies(&mut self, value: Value) {
         for position in self[value].operand_range() {
-            let operand = self.operands.as_slice()[position];
-            if self[operand].op == Op::COPY {
-                self.operands.as_mut_slice()[position] = self.source_of(operand);
-            }
+            self.operands.as_mut_slice()[position] = self.source_of(self.operands.as_slice()[position]);
         }
     }
 
     /// Updates the operands of every instruction.
     pub fn update_all_operands(&mut self) {
-        for value in (0..self.value_count() as u32).map(Value) {
-            if self[value].block != Block::NONE {
-                self.update_operands(value);
-            }
+        // All operands lie in one array. It also holds some that no instruction has any more, which do no harm.
+        let mut start = 0;
+        while let Some(passed) = self.operands[start..].iter().position(|operand| self[*operand].op == Op::COPY) {
+            start += passed;
+            self.operands.as_mut_slice()[start] = self.source_of(self.operands.as_slice()[start]);
         }
     }
 

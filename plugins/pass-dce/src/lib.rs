@@ -21,7 +21,7 @@ impl Plugin for Dce {
 
 impl Pass for Dce {
     fn run(&self, function: &mut Function, _: &Target) -> Result<bool, Refusal> {
-        let mut needed = vec![false; function.value_count()];
+        let needed = &mut vec![false; function.value_count()][..];
         // Most operands are older than their users, so one walk from the newest finds them. The others wait in `late`.
         let (mut passed_over, mut late) = (Vec::new(), Vec::new());
         for (value, inst) in function.placed().rev() {
@@ -30,7 +30,9 @@ impl Pass for Dce {
                 continue;
             }
             for &operand in function.operands(value) {
-                if !std::mem::replace(&mut needed[operand.index()], true) && operand > value {
+                if operand < value {
+                    needed[operand.index()] = true;
+                } else if !std::mem::replace(&mut needed[operand.index()], true) {
                     late.push(operand);
                 }
             }

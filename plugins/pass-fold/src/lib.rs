@@ -77,11 +77,14 @@ impl Sweep<'_> {
         let mut next = self.function.first(block);
         while let Some(value) = next {
             next = self.function.next(value);
-            self.function.update_operands(value);
+            if self.changed {
+                self.function.update_operands(value);
+            }
             match self.function[value].op {
                 Op::PHI => self.fold_phi(value, block),
                 Op::BRANCH => self.fold_branch(value),
-                _ => self.fold_inst(value),
+                _ if rules::may_fold(self.function, value) => self.fold_inst(value),
+                _ => {}
             }
         }
     }
@@ -117,6 +120,7 @@ impl Sweep<'_> {
     }
 
     /// Each rewrite takes its operands from further back, and may let another apply.
+    #[inline(never)]
     fn fold_inst(&mut self, value: Value) {
         const MAX_REWRITES: usize = 4;
         for _ in 0..MAX_REWRITES {

@@ -19,7 +19,17 @@ pub enum Folded {
     Select([Value; 3]),
 }
 
+/// Rules out most instructions of a typical shader at a glance.
 #[inline]
+pub fn may_fold(function: &Function, value: Value) -> bool {
+    let first_op = || function.operands(value).first().map(|first| function[*first].op);
+    match function[value].op {
+        op if (Op::FADD..=Op::F32_TO_F16_TRUNC).contains(&op) => first_op() == Some(Op::CONST),
+        Op::EXTRACT => first_op() == Some(Op::WORDS),
+        op => !(Op::DESCRIPTOR..=Op::LOAD).contains(&op),
+    }
+}
+
 pub fn fold(function: &Function, value: Value) -> Option<Folded> {
     let (inst, operands) = (&function[value], function.operands(value));
     let first = &function[*operands.first()?];
@@ -29,7 +39,6 @@ pub fn fold(function: &Function, value: Value) -> Option<Folded> {
         return Some(Folded::Constant(bits));
     }
     match (inst.op, operands) {
-        (Op::FADD | Op::FSUB | Op::FMUL | Op::FMA | Op::FMAD, _) => None,
         (Op::SELECT, &[mask, on, off]) => select(function, mask, on, off),
         (Op::STORE | Op::STORE_FORMATTED, &[.., mask]) => (function.as_constant(mask)? == 0).then_some(Folded::Nothing),
         (Op::UBFE | Op::SBFE, &[_, _, count]) => {
@@ -75,14 +84,13 @@ fn select(function: &Function, mask: Value, on: Value, off: Value) -> Option<Fol
 fn unary(function: &Function, value: Value, a: Value) -> Option<Folded> {
     let (inst, inner) = (&function[value], function.operands(a));
     let same = match (inst.op, function[a].op) {
-        (Op::COPY, _) | (Op::FABS, Op::FABS) => a,
+        (Op::COPY, _) | (Op::FABS, Op::FABS) | (Op::ANY, Op::ANY | Op::CONST) => a,
         (Op::NOT, Op::NOT) | (Op::FNEG, Op::FNEG) | (Op::BIT_REVERSE, Op::BIT_REVERSE) | (Op::LOW, Op::PACK) => {
             inner[0]
         }
         (Op::HIGH, Op::PACK) => inner[1],
         (Op::EXTRACT, Op::WORDS) => inner[inst.immediate as usize],
         (Op::FABS, Op::FNEG) => return Some(Folded::Unary(Op::FABS, inner[0])),
-        (Op::ANY, _) if is_uniform(function, a) => a,
         (Op::MASK_BITS, Op::CONST) => return Some(Folded::Constant(function[a].immediate.wrapping_neg())),
         (Op::MASK_BITS, Op::TO_MASK) if is_uniform(function, inner[inst.immediate as usize]) => {
             inner[inst.immediate as usize]

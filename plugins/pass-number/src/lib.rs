@@ -1,4 +1,7 @@
 //! `number`: value numbering. A pure instruction gives way to an equal one that dominates it.
+//!
+//! Equal instructions have the same newest operand, and most values are the newest operand of only one. So that one is
+//! kept in a side table, and only the others are hashed.
 
 use hotshade_plugin_api::compile::{Pass, Refusal, Target};
 use hotshade_plugin_api::ir::analysis::{Dominators, Flow};
@@ -28,33 +31,35 @@ impl Pass for Number {
     fn run(&self, function: &mut Function, _: &Target) -> Result<bool, Refusal> {
         let flow = Flow::new(function);
         let dominators = Dominators::new(function, &flow);
-        let size = (2 * function.value_count()).next_power_of_two();
-        let mut table = vec![(0, EMPTY); size + PROBES];
+        let first_users = &mut vec![EMPTY; function.value_count()][..];
+        let table = &mut vec![(0, EMPTY); function.value_count() + PROBES][..];
         let mut changed = false;
         for &block in flow.order() {
             let mut next = function.first(block);
             while let Some(value) = next {
                 next = function.next(value);
-                if changed {
+                let mut newest = newest_operand(function, value);
+                if newest.is_none() {
                     function.update_operands(value);
+                    newest = newest_operand(function, value);
                 }
                 let op = function[value].op;
                 if op.info().effect != Effect::Pure || matches!(op, Op::PHI | Op::COPY) {
                     continue;
                 }
-                let hash = hash(function, value);
-                let entries = &mut table[hash as usize & (size - 1)..][..PROBES];
-                let fits =
-                    |entry: &(u32, Value)| entry.1 == EMPTY || entry.0 == hash && are_equal(function, entry.1, value);
-                let Some(entry) = entries.iter_mut().find(|entry| fits(entry)) else { continue };
-                let earlier = entry.1;
+                let mut entry = &mut first_users[newest.unwrap_or(0)];
+                if *entry != EMPTY && !are_equal(function, *entry, value) {
+                    let Some(hashed) = look_up(table, function, value) else { continue };
+                    entry = hashed;
+                }
+                let earlier = *entry;
                 if earlier != EMPTY && function.block_of(earlier).is_some_and(|home| dominators.dominates(home, block))
                 {
                     function.replace_with_value(value, earlier);
                     changed = true;
                 } else {
                     // An equal value on another path is done with: the blocks that it dominates have been visited.
-                    *entry = (hash, value);
+                    *entry = value;
                 }
             }
         }
@@ -63,6 +68,27 @@ impl Pass for Number {
         }
         Ok(changed)
     }
+}
+
+/// The highest operand that is not a constant, or else zero. `None` if an operand has been replaced.
+#[inline]
+fn newest_operand(function: &Function, value: Value) -> Option<usize> {
+    function.operands(value).iter().try_fold(0, |newest, operand| match function[*operand].op {
+        Op::CONST => Some(newest),
+        Op::COPY => None,
+        _ => Some(operand.index().max(newest)),
+    })
+}
+
+/// The entry that holds an equal value, or an empty one for it.
+#[inline(never)]
+fn look_up<'t>(table: &'t mut [(u32, Value)], function: &Function, value: Value) -> Option<&'t mut Value> {
+    let hash = hash(function, value);
+    let start = (u64::from(hash) * (table.len() - PROBES) as u64) >> 32;
+    let mut entries = table[start as usize..][..PROBES].iter_mut();
+    let entry = entries.find(|entry| entry.1 == EMPTY || entry.0 == hash && are_equal(function, entry.1, value))?;
+    entry.0 = hash;
+    Some(&mut entry.1)
 }
 
 /// Operands are summed, so that their order does not count.
@@ -77,10 +103,15 @@ fn hash(function: &Function, value: Value) -> u32 {
     (mix(keys.map(mix).fold(inst.immediate << 16 | u64::from(inst.op.0), u64::wrapping_add)) >> 16) as u32
 }
 
+#[inline]
 fn are_equal(function: &Function, a: Value, b: Value) -> bool {
     let (first, second) = (&function[a], &function[b]);
+    (first.op, first.immediate, first.ty) == (second.op, second.immediate, second.ty)
+        && have_equal_operands(function, a, b)
+}
+
+fn have_equal_operands(function: &Function, a: Value, b: Value) -> bool {
     let same = |(a, b): (&Value, &Value)| function.is_same(*a, *b) && function[*a].ty == function[*b].ty;
     let (left, right) = (function.operands(a).iter(), function.operands(b).iter());
-    (first.op, first.ty, first.immediate) == (second.op, second.ty, second.immediate)
-        && (left.clone().zip(right.clone()).all(same) || first.op.commutes() && left.zip(right.rev()).all(same))
+    left.clone().zip(right.clone()).all(same) || function[a].op.commutes() && left.zip(right.rev()).all(same)
 }

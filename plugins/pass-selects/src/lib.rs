@@ -56,16 +56,16 @@ enum Read {
 struct Walk<'f> {
     function: &'f Function,
     /// By value: its lanes, and the position of the last block that reads it.
-    reads: Vec<(Read, u32)>,
+    reads: &'f mut [(Read, u32)],
     position: u32,
     replacements: Vec<(Value, Value)>,
 }
 
-impl<'f> Walk<'f> {
-    fn replacements(function: &'f Function) -> Vec<(Value, Value)> {
+impl Walk<'_> {
+    fn replacements(function: &Function) -> Vec<(Value, Value)> {
         let flow = Flow::new(function);
-        let reads = vec![(Read::Never, 0); function.value_count()];
-        let mut walk = Self { function, reads, position: 0, replacements: Vec::new() };
+        let reads = &mut vec![(Read::Never, 0); function.value_count()];
+        let mut walk = Walk { function, reads, position: 0, replacements: Vec::new() };
         for phi in flow.order().iter().flat_map(|block| function.phis(*block)) {
             function.operands(phi).iter().for_each(|input| walk.read(*input, Read::Everywhere));
         }
@@ -89,10 +89,24 @@ impl<'f> Walk<'f> {
     fn visit(&mut self, value: Value, read: Read) {
         let function = self.function;
         let (inst, operands) = (&function[value], function.operands(value));
-        let covers = |mask| matches!(read, Read::Within(lanes) if is_within(function, lanes, mask));
         let info = inst.op.info();
+        match (info.effect, info.lanes, inst.op) {
+            (Effect::Pure, _, _) if read == Read::Never => {}
+            (_, _, Op::SELECT | Op::AND) | (Effect::Reads | Effect::Writes, _, _) => self.visit_masked(value, read),
+            (Effect::Pure, Lanes::Each | Lanes::Differ, _) => {
+                operands.iter().for_each(|operand| self.read(*operand, read))
+            }
+            _ => operands.iter().for_each(|operand| self.read(*operand, Read::Everywhere)),
+        }
+    }
+
+    /// Visits an op that may have a mask, outside which it reads less.
+    #[inline(never)]
+    fn visit_masked(&mut self, value: Value, read: Read) {
+        let function = self.function;
+        let (inst, operands) = (&function[value], function.operands(value));
+        let covers = |mask| matches!(read, Read::Within(lanes) if is_within(function, lanes, mask));
         match (inst.op, operands) {
-            (_, _) if info.effect == Effect::Pure && read == Read::Never => {}
             (Op::SELECT, &[mask, on, _]) if covers(mask) => self.replace(value, on, read),
             (Op::SELECT, &[mask, on, off]) => {
                 self.read(mask, read);
@@ -116,11 +130,8 @@ impl<'f> Walk<'f> {
                 let lanes = self.narrowed(Read::Everywhere, *mask);
                 rest.iter().for_each(|operand| self.read(*operand, lanes));
             }
-            _ => {
-                let is_lane_wise = info.effect == Effect::Pure && matches!(info.lanes, Lanes::Each | Lanes::Differ);
-                let lanes = if is_lane_wise { read } else { Read::Everywhere };
-                operands.iter().for_each(|operand| self.read(*operand, lanes));
-            }
+            (Op::AND, _) => operands.iter().for_each(|operand| self.read(*operand, read)),
+            _ => operands.iter().for_each(|operand| self.read(*operand, Read::Everywhere)),
         }
     }
 
@@ -141,15 +152,21 @@ impl<'f> Walk<'f> {
 
     #[inline]
     fn read(&mut self, value: Value, lanes: Read) {
-        let (known, last) = &mut self.reads[value.index()];
-        *last = self.position.max(*last);
-        *known = match (*known, lanes) {
-            (Read::Never, lanes) => lanes,
-            (Read::Within(a), Read::Within(b)) if a == b => lanes,
-            (Read::Within(a), Read::Within(b)) if self.function[value].op != Op::CONST => {
-                within::covering(self.function, a, b).map_or(Read::Everywhere, Read::Within)
+        match &mut self.reads[value.index()] {
+            unread @ (Read::Never, _) => *unread = (lanes, self.position),
+            (Read::Everywhere, _) => {}
+            (known, _) if *known == lanes => {}
+            (known, _) => *known = Self::union(self.function, value, *known, lanes),
+        }
+    }
+
+    #[inline(never)]
+    fn union(function: &Function, value: Value, a: Read, b: Read) -> Read {
+        match (a, b) {
+            (Read::Within(a), Read::Within(b)) if function[value].op != Op::CONST => {
+                within::covering(function, a, b).map_or(Read::Everywhere, Read::Within)
             }
             _ => Read::Everywhere,
-        };
+        }
     }
 }

@@ -63,22 +63,23 @@ impl Flow {
 }
 
 fn reverse_postorder(function: &Function) -> Vec<Block> {
-    // Searching the higher block first keeps the guest's own order wherever it is a valid one.
-    let targets = |block| {
-        let mut targets = function.successors(block);
-        let (first, second) = (targets.next(), targets.next());
-        [first.max(second), first.min(second)].into_iter().flatten()
-    };
     let mut seen = vec![false; function.block_count()];
     let mut order = Vec::with_capacity(function.block_count());
-    let mut path = vec![(Block::ENTRY, targets(Block::ENTRY))];
-    seen[Block::ENTRY.index()] = true;
-    while let Some((block, unvisited)) = path.last_mut() {
-        if let Some(target) = unvisited.find(|target| !seen[target.index()]) {
-            seen[target.index()] = true;
-            path.push((target, targets(target)));
-        } else {
-            order.push(*block);
+    let mut path = Vec::with_capacity(function.block_count());
+    let mut next = Some(Block::ENTRY);
+    loop {
+        if let Some(block) = next {
+            seen[block.index()] = true;
+            // Searching the higher block first keeps the guest's own order wherever it is a valid one.
+            let mut targets = function.successors(block);
+            let first = targets.next().unwrap_or(block);
+            let second = targets.next().unwrap_or(first);
+            path.push((block, [first.max(second), first.min(second)]));
+        }
+        let Some(&(block, targets)) = path.last() else { break };
+        next = targets.into_iter().find(|target| !seen[target.index()]);
+        if next.is_none() {
+            order.push(block);
             path.pop();
         }
     }

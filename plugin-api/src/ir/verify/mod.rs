@@ -143,6 +143,7 @@ struct Walk<'f> {
 }
 
 impl<'f> Walk<'f> {
+    #[inline(never)]
     fn new(function: &'f Function, flow: &Flow) -> Result<Self, VerifyError> {
         let mut definitions = vec![Definition { block: Block::ENTRY, ty: Type::VOID }; function.value_count()];
         let mut unseen = 0;
@@ -165,51 +166,52 @@ impl<'f> Walk<'f> {
         Ok(Self { function, dominators, definitions, unseen, phis: Vec::new(), must_be_uniform: Vec::new() })
     }
 
+    #[inline(never)]
     fn check_block(&mut self, block: Block) -> Result<(), VerifyError> {
         let function = self.function;
         let (insts, all_operands) = (function.insts.as_slice(), function.operands.as_slice());
         let ends = function.blocks.as_slice()[block.index()];
-        let (mut previous, mut value) = (Value::NONE, ends.first);
-        loop {
-            // A list that came round again would reach some instruction from a second side, so this also ends.
-            let linked = insts.get(value.index()).filter(|inst| inst.previous == previous && inst.block == block);
-            let Some(inst) = linked else {
-                return Err(VerifyError::of_block(block, "its list of instructions is broken"));
-            };
-            let fail = |cause: &str| Err(VerifyError::of_inst(function, value, cause));
+        let (mut previous, mut value, rules) = (Value::NONE, ends.first, &*rows::RULES);
+        // A list that came round again would reach some instruction from a second side, so this ends.
+        while let Some(inst) = insts.get(value.index()).filter(|inst| inst.previous == previous && inst.block == block)
+        {
+            let fail = |cause| VerifyError::of_inst(function, value, cause);
             let Some(operands) = all_operands.get(inst.operand_range()) else {
-                return fail("its operands lie outside the function");
+                return Err(fail("its operands lie outside the function".to_owned()));
             };
-            if inst.op != Op::PHI {
-                self.check_row(value, inst, operands).map_err(|cause| VerifyError::of_inst(function, value, cause))?;
-            } else if previous != Value::NONE && insts[previous.index()].op != Op::PHI {
-                return fail("a phi must come before the other instructions of its block");
-            } else {
+            let rule = &rules[usize::from(inst.op.0).min(rules.len() - 1)];
+            if self.has_signature(inst, operands, rule) {
+                if !rule.asks_no_more_of(inst) {
+                    self.check_rest(value, inst, operands, rule).map_err(fail)?;
+                }
+            } else if inst.op != Op::PHI {
+                self.check_types(inst, operands)
+                    .and_then(|()| self.check_rest(value, inst, operands, rule))
+                    .map_err(fail)?;
+            } else if previous == Value::NONE || insts[previous.index()].op == Op::PHI {
                 self.phis.push(value);
+            } else {
+                return Err(fail("a phi must come before the other instructions of its block".to_owned()));
             }
             self.definitions[value.index()] = Definition { block, ty: inst.ty };
             self.unseen -= 1;
-            if value == ends.last {
-                return if inst.next == Value::NONE { Ok(()) } else { fail("the block goes on after its end") };
-            } else if inst.op.info().effect == Effect::Ends {
-                return fail("the block goes on after its end");
-            }
             (previous, value) = (value, inst.next);
+        }
+        match (previous, value) == (ends.last, Value::NONE) {
+            true => Ok(()),
+            false => Err(VerifyError::of_block(block, "its list of instructions is broken")),
         }
     }
 
-    /// The type of an operand, if it can be used in this block.
+    /// An operand's type, if its block dominates this one. It is void if the walk has not passed the operand yet.
     #[inline]
+    fn usable_type(&self, operand: Value, block: Block) -> Option<Type> {
+        let Definition { block: home, ty } = *self.definitions.get(operand.index())?;
+        (home == block || home == Block::ENTRY || self.dominators.dominates(home, block)).then_some(ty)
+    }
+
     fn type_in(&self, operand: Value, block: Block) -> Result<Type, String> {
-        match self.definitions.get(operand.index()) {
-            Some(&Definition { block: home, ty })
-                if ty != Type::VOID
-                    && (home == block || home == Block::ENTRY || self.dominators.dominates(home, block)) =>
-            {
-                Ok(ty)
-            }
-            _ => Err(self.why_unusable(operand)),
-        }
+        self.usable_type(operand, block).filter(|ty| *ty != Type::VOID).ok_or_else(|| self.why_unusable(operand))
     }
 
     #[cold]

@@ -1,61 +1,90 @@
 //! Checks one instruction against its row of the op table.
 
+use std::fmt::Display;
+use std::ops::Range;
+use std::sync::LazyLock;
+
 use super::Walk;
-use crate::ir::{Access, Atomic, Formatted, Immediate, Inst, Op, Property, Scope, Slot, Type, Value};
+use crate::ir::{Access, Atomic, Effect, Formatted, Immediate, Inst, Op, Property, Scope, Slot, Type, Value};
 
 /// A stage has at most this many user data registers.
 const USER_DATA_REGISTERS: u64 = 32;
 /// A request has at most this many programs.
 const PROGRAMS: u64 = 1 << 16;
 
-/// A set of types, a bit each, with [`GENERIC`] for a slot that shares its type with the others of its kind.
-type Types = u32;
-const GENERIC: Types = 1 << 31;
-const INTEGERS: Types = only(Type::B32) | only(Type::B64);
-const SCALARS: Types = INTEGERS | only(Type::MASK);
+/// The types of a result and its operands, a byte each, with the result's highest.
+type Signature = u64;
 
-#[inline]
-const fn only(ty: Type) -> Types {
-    if ty.0 < 31 { 1 << ty.0 } else { 0 }
+/// A row in the form that is quickest to check.
+#[derive(Clone, Copy)]
+pub(super) struct Rule {
+    /// One for each type that the row's generic or data slots can take. A row with fewer repeats one.
+    signatures: [Signature; 4],
+    operand_count: u32,
+    /// The bits that the immediate may have, if that is all there is to check beside the types.
+    plain_immediate: Option<u32>,
 }
 
-#[inline]
-fn types_for(slot: Slot) -> Types {
+/// By op number. The last stands for the ops that are unknown, and nothing fits it.
+pub(super) static RULES: LazyLock<[Rule; 256]> = LazyLock::new(|| std::array::from_fn(|op| Rule::new(Op(op as u16))));
+
+impl Rule {
+    fn new(op: Op) -> Self {
+        let info = op.info();
+        let slots = || std::iter::once(&info.result).chain(info.operands);
+        let choices = slots().map(|slot| types_for(*slot)).max_by_key(|types| types.len()).unwrap_or_default();
+        let signatures = std::array::from_fn(|choice| {
+            let types = slots().map(|slot| slot.fixed_type().unwrap_or(choices[choice % choices.len()]));
+            types.fold(0, |signature, ty| signature << 8 | Signature::from(ty.0))
+        });
+        let plain_immediate = match info.immediate {
+            _ if info.effect == Effect::Ends || !uniform_operands(op).is_empty() => None,
+            Immediate::None if op != Op::WORDS => Some(0),
+            Immediate::Float => Some(3),
+            Immediate::Compare => Some(0xF03),
+            Immediate::Offset => Some(u32::MAX),
+            _ => None,
+        };
+        let is_checked_here = !matches!(op, Op::PHI | Op::WORDS) && info.immediate != Immediate::Bits;
+        Self {
+            signatures,
+            operand_count: if is_checked_here { info.operands.len() as u32 } else { u32::MAX },
+            plain_immediate,
+        }
+    }
+
+    #[inline]
+    pub(super) fn asks_no_more_of(&self, inst: &Inst) -> bool {
+        self.plain_immediate.is_some_and(|bits| inst.immediate & !u64::from(bits) == 0)
+    }
+}
+
+fn types_for(slot: Slot) -> &'static [Type] {
     match slot {
-        Slot::Any | Slot::Bits => GENERIC | SCALARS,
-        Slot::Int | Slot::Float => GENERIC | INTEGERS,
-        Slot::Data => only(Type::B32) | only(Type::WORDS2) | only(Type::WORDS3) | only(Type::WORDS4),
-        Slot::Mask => only(Type::MASK),
-        Slot::I32 | Slot::F32 => only(Type::B32),
-        Slot::I64 | Slot::F64 => only(Type::B64),
-        Slot::Buffer => only(Type::BUFFER),
-        Slot::Place => only(Type::PLACE),
-        Slot::Void => only(Type::VOID),
+        Slot::Any | Slot::Bits => &[Type::B32, Type::B64, Type::MASK],
+        Slot::Int | Slot::Float => &[Type::B32, Type::B64],
+        Slot::Data => &[Type::B32, Type::WORDS2, Type::WORDS3, Type::WORDS4],
+        Slot::Mask => &[Type::MASK],
+        Slot::I32 | Slot::F32 => &[Type::B32],
+        Slot::I64 | Slot::F64 => &[Type::B64],
+        Slot::Buffer => &[Type::BUFFER],
+        Slot::Place => &[Type::PLACE],
+        Slot::Void => &[Type::VOID],
     }
 }
 
-/// Whether a slot takes a type. The first generic slot narrows `generic` to its own type.
-#[inline]
-fn fits(slot: Slot, ty: Type, generic: &mut Types) -> bool {
-    let types = types_for(slot);
-    if types & GENERIC == 0 {
-        return types & only(ty) != 0;
+fn uniform_operands(op: Op) -> Range<usize> {
+    match op {
+        Op::BRANCH => 0..1,
+        Op::DESCRIPTOR => 0..4,
+        Op::READ_LANE => 1..2,
+        Op::WRITE_LANE => 1..3,
+        _ => 0..0,
     }
-    let narrowed = *generic & types & only(ty);
-    *generic = if narrowed == 0 { *generic } else { narrowed };
-    narrowed != 0
-}
-
-#[cold]
-fn misfit(what: &str, ty: Type, slot: Slot, generic: Types) -> String {
-    let types = types_for(slot);
-    let types = if types & GENERIC == 0 { types } else { types & generic };
-    let names: Vec<_> = (0..31).map(Type).filter(|ty| types & only(*ty) != 0).filter_map(Type::name).collect();
-    format!("{what} is of type {ty}, and must be {}", names.join(" or "))
 }
 
 pub(super) fn is_scalar(ty: Type) -> bool {
-    SCALARS & only(ty) != 0
+    matches!(ty, Type::MASK | Type::B32 | Type::B64)
 }
 
 pub(super) fn is_constant(inst: &Inst) -> bool {
@@ -63,53 +92,82 @@ pub(super) fn is_constant(inst: &Inst) -> bool {
 }
 
 impl Walk<'_> {
-    /// Checks any instruction in a block but a phi.
+    /// Whether the operands can be used in this block, and all types are as the rule says.
     #[inline]
-    pub(super) fn check_row(&mut self, value: Value, inst: &Inst, operands: &[Value]) -> Result<(), String> {
+    pub(super) fn has_signature(&self, inst: &Inst, operands: &[Value], rule: &Rule) -> bool {
+        let mut signature = Signature::from(inst.ty.0);
+        for operand in operands {
+            let Some(ty) = self.usable_type(*operand, inst.block) else { return false };
+            signature = signature << 8 | Signature::from(ty.0);
+        }
+        inst.operand_count == rule.operand_count
+            && (rule.signatures[0] == signature || rule.signatures.contains(&signature))
+    }
+
+    /// Checks the same slot by slot, for `words` and to say what is wrong.
+    #[cold]
+    pub(super) fn check_types(&self, inst: &Inst, operands: &[Value]) -> Result<(), String> {
         let info = inst.op.info();
         let slots = match inst.op {
+            Op::CONST => return Err("a constant lies in no block".into()),
             Op::WORDS => &[Slot::I32; 4][..inst.ty.words() as usize],
-            _ => info.operands,
+            op if op.is_known() => info.operands,
+            _ => return Err("its op is unknown".into()),
         };
-        if operands.len() != slots.len() && inst.op.is_known() {
+        if operands.len() != slots.len() {
             return Err(format!("it has {} operands, and must have {}", operands.len(), slots.len()));
         }
-        let mut generic = SCALARS;
-        for (operand, slot) in operands.iter().zip(slots) {
-            let ty = self.type_in(*operand, inst.block)?;
-            if !fits(*slot, ty, &mut generic) {
-                return Err(misfit(&format!("its operand {operand}"), ty, *slot, generic));
+        let mut generic = None;
+        let mut check = |what: &dyn Display, ty, slot: Slot| {
+            let is_generic = slot.fixed_type().is_none();
+            let wanted = if is_generic && generic.is_some() { generic.as_slice() } else { types_for(slot) };
+            if !wanted.contains(&ty) {
+                let names: Vec<_> = wanted.iter().map(Type::to_string).collect();
+                return Err(format!("its {what} is of type {ty}, and must be {}", names.join(" or ")));
             }
-        }
-        if info.immediate == Immediate::Bits {
-            return Err(if inst.op == Op::CONST { "a constant lies in no block" } else { "its op is unknown" }.into());
-        } else if !fits(info.result, inst.ty, &mut generic) {
-            return Err(misfit("its result", inst.ty, info.result, generic));
-        } else if !self.immediate_is_valid(inst, info.immediate, operands) {
-            return Err(format!("its immediate {:#x} is not one that the op takes", inst.immediate));
-        }
-
-        let uniform = match inst.op {
-            Op::BRANCH | Op::DESCRIPTOR => operands,
-            Op::READ_LANE | Op::WRITE_LANE => &operands[1..],
-            Op::WORDS | Op::EXTRACT | Op::LOAD | Op::STORE | Op::LOAD_FORMATTED | Op::STORE_FORMATTED => {
-                return self.check_data(inst, operands);
-            }
-            _ => return Ok(()),
+            generic = if is_generic { Some(ty) } else { generic };
+            Ok(())
         };
-        self.must_be_uniform.extend(uniform.iter().map(|operand| (*operand, value)));
-        Ok(())
+        for (operand, slot) in operands.iter().zip(slots) {
+            check(&format_args!("operand {operand}"), self.type_in(*operand, inst.block)?, *slot)?;
+        }
+        check(&"result", inst.ty, info.result)
+    }
+
+    /// Checks the immediate and whatever else a row asks for, once the types are known to be right.
+    #[inline(never)]
+    pub(super) fn check_rest(
+        &mut self,
+        value: Value,
+        inst: &Inst,
+        operands: &[Value],
+        rule: &Rule,
+    ) -> Result<(), String> {
+        let info = inst.op.info();
+        if !rule.plain_immediate.map_or_else(
+            || self.immediate_is_valid(inst, info.immediate, operands),
+            |bits| inst.immediate & !u64::from(bits) == 0,
+        ) {
+            return Err(format!("its immediate {:#x} is not one that the op takes", inst.immediate));
+        } else if info.effect == Effect::Ends && inst.next != Value::NONE {
+            return Err("the block goes on after its end".into());
+        }
+        match inst.op {
+            Op::WORDS | Op::EXTRACT | Op::LOAD | Op::STORE | Op::LOAD_FORMATTED | Op::STORE_FORMATTED => {
+                self.check_data(inst, operands)
+            }
+            op => {
+                operands[uniform_operands(op)].iter().for_each(|operand| self.must_be_uniform.push((*operand, value)));
+                Ok(())
+            }
+        }
     }
 
     #[inline]
     fn immediate_is_valid(&self, inst: &Inst, kind: Immediate, operands: &[Value]) -> bool {
         let bits = inst.immediate;
         match kind {
-            Immediate::None | Immediate::Bits => bits == 0,
-            Immediate::Float => bits <= 3,
-            Immediate::Compare => bits & !0xF03 == 0,
             Immediate::Index => bits < self.index_limit(inst.op, operands),
-            Immediate::Offset => bits <= u32::MAX.into(),
             Immediate::Blocks => inst.op == Op::BRANCH || bits <= u32::MAX.into(),
             Immediate::Access => {
                 let access = Access::from_bits(bits);
@@ -122,6 +180,7 @@ impl Walk<'_> {
             Immediate::Atomic if inst.op == Op::REDUCE => bits < 256 && Atomic(bits as u8).reduction().is_some(),
             Immediate::Atomic => u8::try_from(bits).is_ok_and(|kind| Atomic(kind).name().is_some()),
             Immediate::Scope => u8::try_from(bits).is_ok_and(|scope| Scope(scope).name().is_some()),
+            _ => bits == 0,
         }
     }
 
