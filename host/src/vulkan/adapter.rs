@@ -173,6 +173,7 @@ fn describe(
     // An empty guest buffer is bound as a null descriptor, since a range cannot be empty.
     let is_robust = has_robust.robust_buffer_access2 & has_robust.null_descriptor == vk::TRUE
         && of_robust.robust_storage_buffer_access_size_alignment == 1;
+    let is_lavapipe = of12.driver_id == vk::DriverId::MESA_LLVMPIPE;
     let keeps_nans = of12.shader_signed_zero_inf_nan_preserve_float32
         & (of12.shader_signed_zero_inf_nan_preserve_float64 | has10.shader_float64 ^ vk::TRUE);
     let target = Target::from_iter([
@@ -188,7 +189,9 @@ fn describe(
         (Feature::INT64_ATOMICS, has12.shader_buffer_int64_atomics.into()),
         (Feature::PRESERVED_NANS, keeps_nans.into()),
         (Feature::FUSED_FMA, FUSING_VENDORS.contains(&basics.vendor_id).into()),
-        (Feature::LOSES_LOOP_RESULTS, (of12.driver_id == vk::DriverId::MESA_LLVMPIPE).into()),
+        (Feature::LAVAPIPE, is_lavapipe.into()),
+        // Vulkan has no way to ask. This is the one driver that was seen to keep them.
+        (Feature::KEEPS_DENORMALS, (is_lavapipe && text(of12.driver_info_as_c_str()).starts_with("Mesa 22.")).into()),
     ]);
     (target, format!("{} {}", text(of12.driver_name_as_c_str()), text(of12.driver_info_as_c_str())))
 }

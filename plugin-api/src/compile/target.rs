@@ -38,9 +38,10 @@ open_enum! {
         FUSED_FMA = 11 "fused-fma",
         /// Subgroups have the arithmetic operations too.
         SUBGROUP_ARITHMETIC = 12 "subgroup-arithmetic",
-        /// A fault to work around: once an invocation has left a loop that others go on with, the driver gives it
-        /// zero for what it last loaded there, unless that passes through a phi. lavapipe 22.3 does so.
-        LOSES_LOOP_RESULTS = 13 "loses-loop-results",
+        /// The driver is Mesa's lavapipe, which has faults that a backend must work around.
+        LAVAPIPE = 13 "lavapipe",
+        /// The device keeps 32-bit denormals without being asked. Otherwise exact floats go through doubles for them.
+        KEEPS_DENORMALS = 14 "keeps-denormals",
     }
 }
 

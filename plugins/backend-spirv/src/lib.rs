@@ -63,7 +63,9 @@ impl Backend for Spirv {
         };
         let flow = block_order::with_loops_together(function);
         let choice = mapping::choose(function, &flow, target, self.allow_one_lane);
-        let decoys = choice.layout.is_one_lane() && target.has(Feature::LOSES_LOOP_RESULTS);
+        // Once an invocation has left a loop that others go on with, lavapipe 22.3 gives it zero for what it last
+        // loaded there, unless that passes through a phi.
+        let decoys = choice.layout.is_one_lane() && target.has(Feature::LAVAPIPE);
         let structure = Structure::new(function, &flow, decoys)?;
         Ok(emit::main(function, &flow, &choice, &structure, target)?.encode())
     }

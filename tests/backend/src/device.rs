@@ -2,7 +2,7 @@
 
 use std::io::Write;
 use std::process::{Command, Stdio};
-use std::sync::Once;
+use std::sync::{Mutex, Once, PoisonError};
 use std::time::Duration;
 
 use hotshade::executor::{Executor, Memory};
@@ -58,6 +58,9 @@ pub struct Outcome {
 
 /// Fails if `spirv-val` or the validation layer has anything to say.
 pub fn run(case: &Case, setup: Setup<'_>) -> Result<Outcome, String> {
+    // With several instances coming and going at once, Debian 12's loader and layer crashed on an NVIDIA driver.
+    static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
+    let _turn = ONE_AT_A_TIME.lock().unwrap_or_else(PoisonError::into_inner);
     static LINK: Once = Once::new();
     LINK.call_once(|| {
         env_logger::builder().is_test(true).init();

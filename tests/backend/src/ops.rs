@@ -89,7 +89,11 @@ fn operands() -> Vec<[[u64; 3]; 2]> {
     };
     let mut other = fastrand::Rng::with_seed(8);
     let mut wide = || {
-        let number = if other.bool() { other.f64() * 4.0 } else { WIDE[other.usize(..WIDE.len())] };
+        let number = match other.u32(..8) {
+            0..3 => other.f64() * 4.0,
+            3 => (other.u64(..) >> other.u32(8..64)) as f64 / 4.0,
+            _ => WIDE[other.usize(..WIDE.len())],
+        };
         number.to_bits() ^ other.u64(..2) << 63
     };
     (0..THREADS).map(|_| [[(); 3].map(|()| narrow()), [(); 3].map(|()| wide())]).collect()
@@ -176,7 +180,10 @@ fn exact_floats_and_integers_match_the_evaluator() {
         let underflows = (probe.op, probe.generic) == (Op::FMA, Type::B64) && f64::from_bits(want).abs() < 1e-290;
         is_close(probe, got, want) || (underflows && got.abs_diff(want) == 1)
     };
-    let report: String = probes().chunks(40).map(|probes| disagreements(probes, USUAL, agrees)).collect();
+    let mut report: String = probes().chunks(40).map(|probes| disagreements(probes, USUAL, agrees)).collect();
+    let mut singles = probes();
+    singles.retain(|probe| probe.op >= Op::FNEG && probe.generic == Type::B32 && probe.immediate.0 & 1 == 0);
+    report += &disagreements(&singles, Setup { features: &[(Feature::KEEPS_DENORMALS, 0)], ..USUAL }, agrees);
     assert!(report.is_empty(), "{report}");
 }
 
@@ -187,7 +194,7 @@ fn native_floats_keep_the_rules_for_min_max_clamps_and_conversions() {
         let (info, is_float) = (probe.op.info(), |slot: &Slot| matches!(slot, Slot::Float | Slot::F32 | Slot::F64));
         let is_odd = |bits: u64, ty| match ty {
             Type::B64 => f64::from_bits(bits).is_subnormal(),
-            _ => f32::from_bits(bits as u32).is_subnormal() || bits & 0x7FFF_FFFF == 0x7FA0_0001,
+            _ => f32::from_bits(bits as u32).is_subnormal() || [0x80_0000, 0x7FA0_0001].contains(&(bits & 0x7FFF_FFFF)),
         };
         let result = probe.type_of(info.result);
         let same = |[a, b]: [f64; 2]| a == b || (a.is_nan() && b.is_nan());

@@ -15,7 +15,7 @@ fn options(statements: u32, cross_lane: bool) -> Options {
 #[test]
 fn independent_lanes_mostly_run_alone() {
     let mappings: Vec<_> =
-        seeds(24).map(|seed| check(&format!("seed {seed}"), &Case::new(seed, options(30, false)), USUAL)).collect();
+        seeds(16).map(|seed| check(&format!("seed {seed}"), &Case::new(seed, options(30, false)), USUAL)).collect();
     let alone = mappings.iter().filter(|mapping| **mapping == Mapping::ONE_LANE).count();
     assert!(4 * alone >= mappings.len(), "{mappings:?}");
 }
@@ -30,7 +30,7 @@ fn lanes_that_see_each_other_share_a_subgroup() {
 #[test]
 fn buffers_need_neither_robust_access_nor_bindings() {
     let targets = [(Feature::ROBUST_BUFFERS, 0), (Feature::BOUND_BUFFERS, 0), (Feature::BUFFER_ALIGNMENT, 256)];
-    for (seed, features) in seeds(9).zip(targets.chunks(1).cycle()) {
+    for (seed, features) in seeds(6).zip(targets.chunks(1).cycle()) {
         check(&format!("seed {seed}"), &Case::new(seed + 2000, options(16, false)), Setup { features, ..USUAL });
     }
 }

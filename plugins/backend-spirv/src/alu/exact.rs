@@ -1,11 +1,9 @@
 //! Float arithmetic that also flushes, fuses and makes NaNs as the guest does. Operands and results are bits.
-//!
-//! Denormals that the guest's mode keeps are kept only as far as the host keeps them.
 
 use hotshade_plugin_api::ir::{FloatMode, Op};
-use rspirv::spirv::{GlslStd450Op as Glsl, Op as Spv};
+use rspirv::spirv::{BuiltIn, GlslStd450Op as Glsl, Op as Spv};
 
-use super::{float, small_float};
+use super::{Alu, float, small_float};
 use crate::spirv::{Expr, Ty};
 
 /// The fields of a float, as constants of the integer type that holds it.
@@ -39,8 +37,11 @@ pub(crate) fn with_guest_nan<'w>(result: Expr<'w>, operands: &[Expr<'w>]) -> Exp
     is_nan(result).select(nan | quiet, result)
 }
 
-pub(super) fn write<'w>(op: Op, immediate: u64, operands: &[Expr<'w>], host_fuses: bool) -> Option<Expr<'w>> {
-    let (mode, first) = (FloatMode::from_bits(immediate), *operands.first()?);
+pub(super) fn write<'w>(op: Op, immediate: u64, operands: &[Expr<'w>], alu: Alu) -> Option<Expr<'w>> {
+    let (mode, first, host_fuses) = (FloatMode::from_bits(immediate), *operands.first()?, alu.fuses);
+    if alu.computes_as_doubles(op, immediate, first.ty) {
+        return as_doubles(op, immediate, operands);
+    }
     let always_flushes =
         matches!(op, Op::FMAD | Op::RCP | Op::RSQ | Op::SQRT | Op::EXP2 | Op::LOG2) && !first.ty.is_wide();
     let flushed = |bits| if mode.flush || always_flushes { flush(bits) } else { bits };
@@ -51,11 +52,11 @@ pub(super) fn write<'w>(op: Op, immediate: u64, operands: &[Expr<'w>], host_fuse
         (Op::FNEG, _) => return Some(first ^ fields(first).sign),
         (Op::FABS, _) => return Some(first & !fields(first).sign),
         (Op::F16_TO_F32, _) => return Some(small_float::from_half(first)),
-        (Op::F32_TO_F64, _) => return bare(op, &[flushed(first)]),
-        (Op::F64_TO_F32, _) => return Some(flushed(bare(op, operands)?.as_int())),
+        (Op::F32_TO_F64, _) => return Some(with_nan_of(bare(op, &[flushed(first)])?.as_int(), first)),
+        (Op::F64_TO_F32, _) => return Some(with_nan_of(flushed(bare(op, operands)?.as_int()), first)),
         (Op::U32_TO_F32 | Op::I32_TO_F32 | Op::U32_TO_F64 | Op::I32_TO_F64, _) => return float::write(op, 0, operands),
         (Op::FLOAT_TO_U32 | Op::FLOAT_TO_I32 | Op::F32_TO_F16 | Op::F32_TO_F16_TRUNC, _) => return bare(op, operands),
-        (Op::FSUB, &[a, b]) => return write(Op::FADD, immediate, &[a, b ^ fields(b).sign], host_fuses),
+        (Op::FSUB, &[a, b]) => return write(Op::FADD, immediate, &[a, b ^ fields(b).sign], alu),
         (Op::LDEXP, &[a, exponent]) => {
             let scaled = float::write(op, immediate, &[flushed(a).as_float(), exponent])?;
             return Some(with_guest_nan(flushed(scaled.as_int()), &[a]));
@@ -63,7 +64,11 @@ pub(super) fn write<'w>(op: Op, immediate: u64, operands: &[Expr<'w>], host_fuse
         _ => {}
     }
 
-    let inputs: Vec<Expr<'w>> = operands.iter().map(|bits| flushed(*bits)).collect();
+    // lavapipe takes `x * 0` for +0 and `x + 0` for `x` if it can see the zero, so it is shown no constant.
+    let w = first.w;
+    let zero =
+        if alu.is_lavapipe { w.built_in(BuiltIn::NumWorkgroups, Ty::U32x3).part(0).min(1) - 1 } else { w.u32(0) };
+    let inputs: Vec<Expr<'w>> = operands.iter().map(|bits| flushed(*bits) | zero.resize(bits.ty)).collect();
     let result = match (op, inputs.as_slice()) {
         (Op::FCMP, _) => return bare(op, &inputs),
         (Op::FMIN | Op::FMAX, &[a, b]) => return Some(extreme(op == Op::FMAX, a, b, mode.ieee)),
@@ -82,8 +87,6 @@ pub(super) fn write<'w>(op: Op, immediate: u64, operands: &[Expr<'w>], host_fuse
             let product = with_guest_nan(flush(multiply(&[a, b], true, host_fuses)), &[a, b]);
             return Some(with_guest_nan(flush(bare(Op::FADD, &[product, c])?.precise().as_int()), &[product, c]));
         }
-        // Some hosts lose the sign of a zero here.
-        (Op::TRUNC | Op::ROUND_EVEN | Op::CEIL, &[a]) => bare(op, &inputs)?.as_int() | (a & fields(a).sign),
         (Op::SIN | Op::COS, &[turns]) => {
             // Hosts are precise only near zero, and whole turns can be taken off without rounding.
             let turns = turns.as_float();
@@ -93,6 +96,45 @@ pub(super) fn write<'w>(op: Op, immediate: u64, operands: &[Expr<'w>], host_fuse
         _ => bare(op, &inputs)?,
     };
     Some(with_guest_nan(flushed(result.as_int()), operands))
+}
+
+/// Gives the result of a conversion between 32 and 64 bits the sign and the leading bits of a NaN operand.
+fn with_nan_of<'w>(result: Expr<'w>, operand: Expr<'w>) -> Expr<'w> {
+    let nan = match operand.ty {
+        Ty::U32 => operand.w.pack(Ty::U64, operand << 29, operand.binary(Spv::ShiftRightArithmetic, 3)),
+        _ => (operand.half(1) & 0x8000_0000) | ((operand >> 29).resize(Ty::U32) & 0x7F_FFFF),
+    };
+    let Fields { exponent, quiet, .. } = fields(result);
+    is_nan(operand).select(nan | exponent | quiet, result)
+}
+
+/// A 32-bit op that keeps denormals, on a host that would flush them. As doubles they are ordinary numbers, and a
+/// double has so many more digits that rounding twice does no harm.
+fn as_doubles<'w>(op: Op, immediate: u64, operands: &[Expr<'w>]) -> Option<Expr<'w>> {
+    const DENORMAL_STEP: f64 = f32::from_bits(1) as f64;
+    let w = operands.first()?.w;
+    let widen = |bits: Expr<'w>| {
+        let tiny = w.op(Spv::ConvertUToF, Ty::F64, &[bits & 0x7F_FFFF]) * DENORMAL_STEP;
+        let tiny = (tiny.as_int() | w.pack(Ty::U64, w.u32(0), bits & 0x8000_0000)).as_float();
+        (bits & fields(bits).exponent).equals(0).select(tiny, w.op(Spv::FConvert, Ty::F64, &[bits.as_float()]))
+    };
+    let narrow = |double: Expr<'w>| {
+        let size = double.glsl(Glsl::FAbs);
+        let steps = w.op(Spv::ConvertFToU, Ty::U32, &[float::round(Glsl::RoundEven, size * DENORMAL_STEP.recip())]);
+        let is_tiny = size.compare(Spv::FOrdLessThan, f64::from(f32::MIN_POSITIVE));
+        is_tiny.select(steps | (double.half(1) & 0x8000_0000), w.op(Spv::FConvert, Ty::F32, &[double]).as_int())
+    };
+    let result = match (op, operands) {
+        (Op::F32_TO_F64, &[a]) => return Some(with_nan_of(widen(a).as_int(), a)),
+        (Op::F64_TO_F32, &[a]) => return Some(with_nan_of(narrow(a.as_float()), a)),
+        (Op::FCMP, &[a, b]) => return float::write(op, immediate, &[widen(a), widen(b)]),
+        (Op::FSUB, &[a, b]) => return as_doubles(Op::FADD, immediate, &[a, b ^ fields(b).sign]),
+        (Op::LDEXP, &[a, by]) => return Some(with_guest_nan(narrow(float::write(op, 0, &[widen(a), by])?), &[a])),
+        (Op::FMA, &[a, b, c]) => narrow(sum_to_odd((widen(a) * widen(b)).precise(), widen(c))),
+        _ => narrow(float::write(op, immediate, &operands.iter().map(|bits| widen(*bits)).collect::<Vec<_>>())?),
+    };
+    let result = if op == Op::FRACT { result.equals(1f32.to_bits()).select(result - 1, result) } else { result };
+    Some(with_guest_nan(result, operands))
 }
 
 /// The product of two operands, with a third fused to it if there is one.
@@ -168,5 +210,7 @@ fn fused_double<'w>(a: Expr<'w>, b: Expr<'w>, c: Expr<'w>) -> Expr<'w> {
     let correction = sum_to_odd(rest, error);
     let is_usable =
         correction.compare(Spv::FOrdNotEqual, 0.0) & correction.glsl(Glsl::FAbs).compare(Spv::FOrdLessThan, f64::MAX);
-    is_usable.select((rough + correction).precise(), rough)
+    // A product of finite numbers cannot cancel an infinity, however large it is.
+    let is_finite = |x: Expr<'w>| x.glsl(Glsl::FAbs).compare(Spv::FOrdLessThanEqual, f64::MAX);
+    (is_finite(a) & is_finite(b) & !is_finite(c)).select(c, is_usable.select((rough + correction).precise(), rough))
 }

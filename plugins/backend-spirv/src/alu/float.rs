@@ -22,13 +22,13 @@ pub(super) fn write<'w>(op: Op, immediate: u64, operands: &[Expr<'w>]) -> Option
         (Op::FMA | Op::FMAD, &[a, _, _]) => w.glsl(Glsl::Fma, a.ty, operands),
         (Op::FMIN, &[a, b]) => a.glsl_with(Glsl::NMin, b),
         (Op::FMAX, &[a, b]) => a.glsl_with(Glsl::NMax, b),
-        (Op::SATURATE, &[a]) => clamp(a, 0.0, 1.0),
-        (Op::FLOOR, &[a]) => a.glsl(Glsl::Floor),
-        (Op::CEIL, &[a]) => a.glsl(Glsl::Ceil),
-        (Op::TRUNC, &[a]) => a.glsl(Glsl::Trunc),
-        (Op::ROUND_EVEN, &[a]) => a.glsl(Glsl::RoundEven),
+        (Op::SATURATE, &[a]) => w.glsl(Glsl::NClamp, a.ty, &[a, a.like(0.0), a.like(1.0)]),
+        (Op::FLOOR, &[a]) => round(Glsl::Floor, a),
+        (Op::CEIL, &[a]) => round(Glsl::Ceil, a),
+        (Op::TRUNC, &[a]) => round(Glsl::Trunc, a),
+        (Op::ROUND_EVEN, &[a]) => round(Glsl::RoundEven, a),
         (Op::FRACT, &[a]) => {
-            let fraction = (a - a.glsl(Glsl::Floor)).precise();
+            let fraction = (a - round(Glsl::Floor, a)).precise();
             let below_one = w.constant(a.ty, a.like(1.0).constant()? - 1);
             fraction.compare(Spv::FOrdGreaterThanEqual, 1.0).select(below_one, fraction)
         }
@@ -64,9 +64,24 @@ pub(super) fn write<'w>(op: Op, immediate: u64, operands: &[Expr<'w>]) -> Option
     })
 }
 
-/// A NaN becomes the lower bound.
-pub(super) fn clamp(a: Expr<'_>, low: f64, high: f64) -> Expr<'_> {
-    a.w.glsl(Glsl::NClamp, a.ty, &[a, a.like(low), a.like(high)])
+/// Rounds to a whole number. A double is rounded by addition, since lavapipe leaves one alone from 2^24 on.
+pub(super) fn round(how: Glsl, a: Expr<'_>) -> Expr<'_> {
+    const ALL_WHOLE: f64 = (1u64 << 52) as f64;
+    if !a.ty.is_wide() {
+        return a.glsl(how);
+    }
+    let size = a.glsl(Glsl::FAbs);
+    let nearest = ((size + ALL_WHOLE).precise() - ALL_WHOLE).precise();
+    let smaller = || nearest.compare(Spv::FOrdGreaterThan, size).select(nearest - 1.0, nearest);
+    let larger = || nearest.compare(Spv::FOrdLessThan, size).select(nearest + 1.0, nearest);
+    let sign = a.half(1) & 0x8000_0000;
+    let rounded = match how {
+        Glsl::Floor => sign.equals(0).pick(smaller, larger),
+        Glsl::Ceil => sign.equals(0).pick(larger, smaller),
+        Glsl::Trunc => smaller(),
+        _ => nearest,
+    };
+    size.compare(Spv::FOrdLessThan, ALL_WHOLE).select(a.w.pack(Ty::F64, rounded.half(0), rounded.half(1) | sign), a)
 }
 
 fn compare<'w>(predicate: Predicate, a: Expr<'w>, b: Expr<'w>) -> Expr<'w> {

@@ -6,9 +6,9 @@ mod integer;
 pub(crate) mod small_float;
 
 use hotshade_plugin_api::compile::{Feature, Target};
-use hotshade_plugin_api::ir::{Immediate, Op};
+use hotshade_plugin_api::ir::{FloatMode, Immediate, Op};
 
-use crate::spirv::Expr;
+use crate::spirv::{Expr, Ty};
 
 /// How floats are to be computed on a target.
 #[derive(Clone, Copy, Debug)]
@@ -17,11 +17,15 @@ pub(crate) struct Alu {
     exact: bool,
     /// The host's `Fma` rounds once.
     fuses: bool,
+    keeps_denormals: bool,
+    is_lavapipe: bool,
 }
 
 impl Alu {
     pub(crate) fn new(target: &Target) -> Self {
-        Self { exact: target.has(Feature::EXACT_FLOATS), fuses: target.has(Feature::FUSED_FMA) }
+        let features = [Feature::EXACT_FLOATS, Feature::FUSED_FMA, Feature::KEEPS_DENORMALS, Feature::LAVAPIPE];
+        let [exact, fuses, keeps_denormals, is_lavapipe] = features.map(|feature| target.has(feature));
+        Self { exact, fuses, keeps_denormals, is_lavapipe }
     }
 
     /// Whether the op reads its float operands as integers, so that they are best passed as such.
@@ -41,8 +45,18 @@ impl Alu {
     }
 
     /// Whether the op needs doubles, though neither its operands nor its result are.
-    pub(crate) fn needs_doubles(self, op: Op) -> bool {
-        op == Op::FMA && self.exact && !self.fuses
+    pub(crate) fn needs_doubles(self, op: Op, immediate: u64, first: Ty) -> bool {
+        (op == Op::FMA && self.exact && !self.fuses) || self.computes_as_doubles(op, immediate, first)
+    }
+
+    /// Whether a 32-bit denormal matters to the op, and the host would flush it.
+    fn computes_as_doubles(self, op: Op, immediate: u64, first: Ty) -> bool {
+        let matters = match op {
+            Op::FADD | Op::FSUB | Op::FMUL | Op::FMUL_LEGACY | Op::FMA | Op::LDEXP | Op::FCMP => !first.is_wide(),
+            Op::FLOOR | Op::CEIL | Op::FRACT => !first.is_wide(),
+            _ => matches!(op, Op::F32_TO_F64 | Op::F64_TO_F32),
+        };
+        matters && self.exact && !self.keeps_denormals && !FloatMode::from_bits(immediate).flush
     }
 
     /// Writes one op. `None` if it is not one that only computes.
@@ -50,7 +64,7 @@ impl Alu {
     pub(crate) fn write<'w>(self, op: Op, immediate: u64, operands: &[Expr<'w>]) -> Option<Expr<'w>> {
         match op {
             _ if op < Op::FNEG => integer::write(op, operands),
-            _ if self.exact => exact::write(op, immediate, operands, self.fuses),
+            _ if self.exact => exact::write(op, immediate, operands, self),
             _ => float::write(op, immediate, operands),
         }
     }

@@ -210,11 +210,14 @@ impl<'w> Emitter<'_, 'w> {
 
         let bits = values::type_of(inst.ty);
         let result = if is_float(info.result) { bits.float() } else { bits };
-        if self.alu.needs_doubles(inst.op) || result.is_wide() || arguments[0].ty.is_wide() {
+        if self.alu.needs_doubles(inst.op, inst.immediate, arguments[0].ty)
+            || result.is_wide()
+            || arguments[0].ty.is_wide()
+        {
             self.w.need(Capability::Float64);
-        }
-        if self.alu.needs_doubles(inst.op) {
-            self.w.need(Capability::Int64);
+            if self.alu.works_on_bits() {
+                self.w.need(Capability::Int64);
+            }
         }
         Some(self.routines.call(self.w, (inst.op, inst.immediate), Place::default(), result, arguments))
     }

@@ -86,7 +86,7 @@ impl<'w> Pointer<'w> {
             self.store(change(old));
             return old;
         }
-        // Not the atomic's own result: see `Feature::LOSES_LOOP_RESULTS`.
+        // Not the atomic's own result, which lavapipe loses once other invocations go round again.
         let mut old = self.load();
         self.id.w.repeat([old], |[expected]| {
             old = expected;
