@@ -1,7 +1,7 @@
 //! Compares two plugins inside a running host.
 //!
 //! ```text
-//! ab ─► [experiment] in hotshade.toml ─► design ─► a method (shadow) ─► stats ─► report ─► status file ─► render
+//! hotshade.toml ─► design ─► a method (shadow) ─► stats ─► report ─► status file ─► render
 //! ```
 //!
 //! A method only observes: it gives each quantity frame by frame for both arms. Intervals, the verdict and the layout

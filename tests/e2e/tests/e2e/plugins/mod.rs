@@ -6,6 +6,7 @@ mod refusals;
 mod running;
 mod swaps;
 mod templates;
+mod verdicts;
 
 use std::fs;
 use std::path::{Path, PathBuf};
