@@ -11,8 +11,10 @@ use crate::{Result, capture, describe, dist};
 
 /// The policy that is dropped in, and the start of its module's name after any `lib`.
 const NEWCOMER: (&str, &str) = ("spirv-eviction", "policy_spirv_eviction");
-/// The title ends by itself, so that it outlives us by little whatever happens. A lap of its world has 120 frames.
+/// The title ends by itself, so that it outlives us by little whatever happens.
 const FRAMES: &str = "1200";
+/// The frames of the title's first lap, which are slow while the driver compiles. The comparison waits for them.
+const LAP: u64 = 120;
 const COMPARE_SECONDS: &str = "6";
 const PATIENCE: Duration = Duration::from_secs(120);
 
@@ -40,6 +42,7 @@ pub fn run() -> Result {
     println!("The title has loaded `{name}` by frame {}.", status["frame"]);
 
     heading("Compare the two on the running title");
+    stage.wait_for(&mut title, |status| status["frame"].as_u64() >= Some(LAP))?;
     let compare = ["ab", active, name, "--metric", "memory", "--seconds", COMPARE_SECONDS, "--report", "report.md"];
     crate::run(announce(&mut stage.command(&compare)))?;
 
