@@ -1,10 +1,12 @@
 //! Compression of cold entries. Each is compressed alone, with no dictionary, so damage stays within one.
 
+mod shape;
 mod spirv;
 
 use zstd::zstd_safe::{self, CCtx, CParameter};
 
-const LEVEL: i32 = 12;
+/// Higher levels gain a few percent on transformed SPIR-V, at several times the cost.
+const LEVEL: i32 = 6;
 
 /// How the entries of a kind are compressed once they have gone cold.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

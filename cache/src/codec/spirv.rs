@@ -1,199 +1,280 @@
-//! A lossless transform that makes SPIR-V compress well. It knows the shape of common instructions and nothing of
-//! their meaning, so a wrong guess costs bytes and never correctness.
+//! A lossless transform that makes SPIR-V compress well. `docs/formats.md` gives its streams.
 //!
-//! As words, equal instructions differ, because each names new ids. So a result becomes its distance from the one
-//! before, an operand its distance back from the current result, and like fields go into streams of their own.
+//! As words, like instructions differ, because each names new ids. So a result becomes its distance from the next
+//! unused id, which is mostly nothing; an operand becomes how many results ago it was defined; and opcode, length and
+//! type together become one small number. Like fields then go into streams of their own.
 
+use rustc_hash::FxHashMap;
+
+use super::shape::{OP_FUNCTION, OP_LABEL, Shape};
 use crate::varint::{put, take};
 
 const MAGIC: [u8; 4] = 0x0723_0203u32.to_le_bytes();
-const HEADER_WORDS: usize = 5;
-const OP_FUNCTION: u32 = 54;
+const HEADER_BYTES: usize = 20;
+/// Ids up to the largest bound that Vulkan promises are tracked. Others are written as distances.
+const MAX_ID: usize = 1 << 22;
 
-/// The streams, in stored order.
-#[derive(Clone, Copy)]
-enum Stream {
-    /// Lengths, headers, and the bytes around modules.
-    Outside,
-    /// Opcodes, lengths, types and results.
-    Shape,
-    /// Operands that name ids.
-    Ids,
-    /// All other operands.
-    Literals,
+/// Codes in the stream of ids. Any higher one is this much more than the number of results since the operand's.
+const GLOBAL: u64 = 0;
+const UNKNOWN: u64 = 1;
+const LOCAL: u64 = 2;
+
+#[derive(Default)]
+struct Streams<S> {
+    /// Lengths, the bytes around modules, and whatever else is rare.
+    rare: S,
+    /// One number for each instruction's [`Form`].
+    forms: S,
+    /// One code for each operand that is an id.
+    ids: S,
+    /// Which global, for each [`GLOBAL`].
+    globals: S,
+    literals: S,
 }
 
-const STREAMS: usize = 4;
+/// An opcode and length, a type, and whether the result is not the expected one.
+type Form = (u32, u32, bool);
 
-/// What an instruction's words are. After type and result come `ids` ids, then `literals` literals, and then the rest.
-#[derive(Clone, Copy)]
-struct Shape {
-    has_type: bool,
-    has_result: bool,
-    ids: u8,
-    literals: u8,
-    rest_are_ids: bool,
+/// What both directions know of a module so far.
+#[derive(Default)]
+struct Ids {
+    /// Results before the first function, and results since.
+    lists: [Vec<u32>; 2],
+    in_code: bool,
+    /// By id: 0, or one more than twice its place in its list, plus the number of that list.
+    places: Vec<u32>,
+    /// The last result, and the last label. Some compilers number labels apart.
+    last: [u32; 2],
+    last_unknown: u32,
 }
 
-fn shape(opcode: u32) -> Shape {
-    let of =
-        |has_type, has_result, ids, literals, rest_are_ids| Shape { has_type, has_result, ids, literals, rest_are_ids };
-    match opcode {
-        // Names, execution modes, decorations, selection merges, switches.
-        5 | 6 | 16 | 71 | 72 | 247 => of(false, false, 1, 0, false),
-        // Entry point.
-        15 => of(false, false, 0, 4, true),
-        // Source, extensions, lines, memory model, capabilities.
-        0 | 2..=4 | 8 | 10 | 14 | 17 => of(false, false, 0, 0, false),
-        // Strings, imports, scalar types, labels.
-        7 | 11 | 19..=22 | 26 | 248 => of(false, true, 0, 0, false),
-        // Vector, matrix and image types.
-        23..=25 => of(false, true, 1, 0, false),
-        // Pointer types.
-        32 => of(false, true, 0, 1, true),
-        27..=30 | 33 => of(false, true, 0, 0, true),
-        // Constants.
-        43 | 50 => of(true, true, 0, 0, false),
-        // Functions and variables.
-        54 | 59 => of(true, true, 0, 1, true),
-        // Extended instructions, and subgroup arithmetic.
-        12 | 342 | 349..=364 => of(true, true, 1, 1, true),
-        // Loads, array lengths, extracts.
-        61 | 68 | 81 => of(true, true, 1, 0, false),
-        // Stores, copies, loop merges.
-        62 | 63 | 246 => of(false, false, 2, 0, false),
-        // Shuffles and inserts.
-        79 | 82 => of(true, true, 2, 0, false),
-        // Image operations, whose mask of operands follows two or three ids.
-        87 | 88 | 91 | 92 | 95 | 98 => of(true, true, 2, 1, true),
-        89 | 90 | 93 | 94 | 96 | 97 => of(true, true, 3, 1, true),
-        99 => of(false, false, 3, 1, true),
-        // Ends, barriers, atomic stores, branches, returns.
-        56 | 218..=221 | 224 | 225 | 228 | 249..=255 => of(false, false, 0, 0, true),
-        _ => of(true, true, 0, 0, true),
+impl Ids {
+    #[inline]
+    fn place(&self, id: u32) -> Option<(usize, usize)> {
+        let place = self.places.get(id as usize)?.checked_sub(1)? as usize;
+        Some((place % 2, place / 2))
     }
-}
 
-#[derive(Clone, Copy, PartialEq)]
-enum Role {
-    Type,
-    Result,
-    Id,
-    Literal,
-}
+    #[inline]
+    fn expected(&self, opcode: u16) -> u32 {
+        let last = self.last[usize::from(opcode == OP_LABEL)];
+        (1..16).map(|step| last.wrapping_add(step)).find(|&id| self.place(id).is_none()).unwrap_or(last)
+    }
 
-impl Shape {
-    /// The role of each word after the opcode.
-    fn role(self, mut position: usize) -> Role {
-        let runs = [(self.has_type.into(), Role::Type), (self.has_result.into(), Role::Result)];
-        for (count, role) in runs.into_iter().chain([(self.ids, Role::Id), (self.literals, Role::Literal)]) {
-            match position.checked_sub(count.into()) {
-                Some(later) => position = later,
-                None => return role,
+    #[inline]
+    fn define(&mut self, opcode: u16, id: u32) {
+        self.in_code |= opcode == OP_FUNCTION;
+        self.last[usize::from(opcode == OP_LABEL)] = id;
+        let (list, at) = (usize::from(self.in_code), id as usize);
+        if at < MAX_ID {
+            if self.places.len() <= at {
+                self.places.resize((at + 1).next_power_of_two(), 0);
             }
+            self.places[at] = (1 + 2 * self.lists[list].len() + list) as u32;
+            self.lists[list].push(id);
         }
-        if self.rest_are_ids { Role::Id } else { Role::Literal }
+    }
+
+    /// What an id that is not defined yet is likely to be near.
+    fn near(&self, opcode: u16) -> u32 {
+        match opcode {
+            246..=251 => self.last[1],
+            _ if self.in_code => self.last[0],
+            _ => self.last_unknown,
+        }
+    }
+
+    /// Starts the next module. It costs no more than the last one had results, however large their ids were.
+    fn clear(&mut self) {
+        self.lists.iter_mut().flat_map(|list| list.drain(..)).for_each(|id| self.places[id as usize] = 0);
+        (self.in_code, self.last, self.last_unknown) = (false, [0; 2], 0);
     }
 }
 
-fn zigzag(difference: u32) -> u32 {
-    (difference << 1) ^ ((difference as i32 >> 31) as u32)
+fn put_near(stream: &mut Vec<u8>, value: u32, near: u32) {
+    let distance = value.wrapping_sub(near);
+    put(stream, ((distance << 1) ^ ((distance as i32 >> 31) as u32)).into());
 }
 
-fn unzigzag(code: u32) -> u32 {
-    (code >> 1) ^ (code & 1).wrapping_neg()
+fn take_near(stream: &mut &[u8], near: u32) -> Option<u32> {
+    let code = take(stream)? as u32;
+    Some(near.wrapping_add((code >> 1) ^ (code & 1).wrapping_neg()))
 }
 
-/// Splits an entry into streams, the first of which gives their lengths. `None` if it holds no module.
+fn take_size(stream: &mut &[u8]) -> Option<usize> {
+    usize::try_from(take(stream)?).ok()
+}
+
+/// Splits an entry into streams, the first of which begins with their lengths. `None` if it holds no module.
 pub(super) fn split(mut bytes: &[u8]) -> Option<Vec<Vec<u8>>> {
-    let mut streams: [Vec<u8>; STREAMS] = Default::default();
-    let mut found = false;
+    let mut out = Streams::<Vec<u8>>::default();
+    let (mut ids, mut forms, mut found) = (Ids::default(), FxHashMap::default(), false);
     while !bytes.is_empty() {
         let start = bytes.windows(4).position(|window| window == MAGIC);
-        let plain = start.map_or(bytes.len(), |start| (start + 4 * HEADER_WORDS).min(bytes.len()));
-        put(&mut streams[Stream::Outside as usize], plain as u64);
-        streams[Stream::Outside as usize].extend(bytes.split_off(..plain)?);
-        let words = split_instructions(bytes.as_chunks().0, &mut streams);
-        put(&mut streams[Stream::Outside as usize], words as u64);
-        bytes = &bytes[4 * words..];
-        found |= words > 0;
+        let plain = start.map_or(bytes.len(), |start| (start + HEADER_BYTES).min(bytes.len()));
+        put(&mut out.rare, plain as u64);
+        out.rare.extend(bytes.split_off(..plain)?);
+        let mut words = bytes.as_chunks().0;
+        while let Some(instruction) = next_instruction(&mut words) {
+            split_instruction(instruction, &mut ids, &mut forms, &mut out);
+            (bytes, found) = (&bytes[4 * instruction.len()..], true);
+        }
+        put(&mut out.forms, 0);
+        ids.clear();
     }
+    let mut streams = vec![out.rare, out.forms, out.ids, out.globals, out.literals];
     let mut lengths = Vec::new();
     streams.iter().for_each(|stream| put(&mut lengths, stream.len() as u64));
     streams[0].splice(..0, lengths);
-    found.then(|| streams.into())
+    found.then_some(streams)
 }
 
-/// Takes instructions for as long as the words look like some, and returns how many words that was.
-fn split_instructions(words: &[[u8; 4]], streams: &mut [Vec<u8>; STREAMS]) -> usize {
-    let (mut at, mut result, mut in_code) = (0, 0u32, false);
-    let mut global = std::collections::HashSet::new();
-    while let Some(first) = words.get(at).filter(|&&word| word != MAGIC).map(|&word| u32::from_le_bytes(word)) {
-        let (opcode, len) = (first & 0xffff, (first >> 16) as usize);
-        let Some(operands) = words.get(at + 1..at + len) else { break };
-        put(&mut streams[Stream::Shape as usize], opcode.into());
-        put(&mut streams[Stream::Shape as usize], len as u64);
-        in_code |= opcode == OP_FUNCTION;
-        let shape = shape(opcode);
-        for (position, word) in operands.iter().map(|&word| u32::from_le_bytes(word)).enumerate() {
-            let (stream, value) = match shape.role(position) {
-                Role::Type => (Stream::Shape, word.into()),
-                Role::Result => {
-                    if !in_code {
-                        global.insert(word);
-                    }
-                    (Stream::Shape, zigzag(word.wrapping_sub(std::mem::replace(&mut result, word))).into())
-                }
-                Role::Id if global.contains(&word) => (Stream::Ids, u64::from(word) << 1 | 1),
-                Role::Id => (Stream::Ids, u64::from(zigzag(result.wrapping_sub(word))) << 1),
-                Role::Literal => (Stream::Literals, word.into()),
-            };
-            put(&mut streams[stream as usize], value);
+/// A module ends where the words no longer look like instructions, or the next one begins.
+fn next_instruction<'a>(words: &mut &'a [[u8; 4]]) -> Option<&'a [[u8; 4]]> {
+    let len = u32::from_le_bytes(*words.first().filter(|&&first| first != MAGIC)?) >> 16;
+    words.split_off(..len as usize).filter(|instruction| !instruction.is_empty())
+}
+
+fn split_instruction(words: &[[u8; 4]], ids: &mut Ids, forms: &mut FxHashMap<Form, u64>, out: &mut Streams<Vec<u8>>) {
+    let word = |at: usize| u32::from_le_bytes(words[at]);
+    let opcode = word(0) as u16;
+    let shape = Shape::of(opcode, words.len() as u16);
+    let (result, expected) = (shape.has_result.then(|| word(shape.head() - 1)), ids.expected(opcode));
+    let form = (word(0), if shape.has_type { word(1) } else { 0 }, result.is_some_and(|result| result != expected));
+    match forms.get(&form) {
+        Some(&number) => put(&mut out.forms, number),
+        None => {
+            put(&mut out.forms, 1);
+            let fields = [opcode.into(), 2 * words.len() as u64 + u64::from(form.2), form.1.into()];
+            fields.into_iter().for_each(|field| put(&mut out.rare, field));
+            forms.insert(form, forms.len() as u64 + 2);
         }
-        at += len;
     }
-    at
+    result.filter(|_| form.2).into_iter().for_each(|result| put_near(&mut out.rare, result, expected));
+    for (operand, value) in (shape.head()..words.len()).map(word).enumerate() {
+        match shape.is_id(operand).then(|| ids.place(value)) {
+            None => put(&mut out.literals, value.into()),
+            Some(Some((0, place))) => {
+                put(&mut out.ids, GLOBAL);
+                put(&mut out.globals, place as u64);
+            }
+            Some(Some((_, place))) => put(&mut out.ids, LOCAL + (ids.lists[1].len() - 1 - place) as u64),
+            Some(None) => {
+                put(&mut out.ids, UNKNOWN);
+                put_near(&mut out.rare, value, ids.near(opcode));
+                ids.last_unknown = value;
+            }
+        }
+    }
+    result.into_iter().for_each(|result| ids.define(opcode, result));
 }
 
 /// Undoes [`split`], giving up past `limit` bytes.
 pub(super) fn join(mut bytes: &[u8], limit: usize) -> Option<Vec<u8>> {
-    let mut lengths = [0; STREAMS];
-    for length in &mut lengths {
-        *length = usize::try_from(take(&mut bytes)?).ok()?;
-    }
-    let mut streams = [&[][..]; STREAMS];
-    for (stream, length) in streams.iter_mut().zip(lengths) {
-        *stream = bytes.split_off(..length)?;
-    }
-    let [mut outside, mut shapes, mut ids, mut literals] = streams;
-    let mut out = Vec::new();
+    let lengths = [(); 5].map(|()| take_size(&mut bytes));
+    let [rare, forms, ids, globals, literals] = lengths.map(|length| bytes.split_off(..length?));
+    let mut from = Streams { rare: rare?, forms: forms?, ids: ids?, globals: globals?, literals: literals? };
+    let (mut out, mut ids, mut forms) = (Vec::new(), Ids::default(), Vec::new());
     out.try_reserve_exact(limit).ok()?;
-    while !outside.is_empty() {
-        let plain = usize::try_from(take(&mut outside)?).ok()?;
-        out.extend(outside.split_off(..plain)?);
-        let words = usize::try_from(take(&mut outside)?).ok()?;
-        let end = out.len().checked_add(words.checked_mul(4)?).filter(|&end| end <= limit)?;
-        let mut result = 0u32;
-        while out.len() < end {
-            let (opcode, len) = (u16::try_from(take(&mut shapes)?).ok()?, u16::try_from(take(&mut shapes)?).ok()?);
-            out.extend((u32::from(len) << 16 | u32::from(opcode)).to_le_bytes());
-            let shape = shape(opcode.into());
-            for position in 0..usize::from(len).checked_sub(1)? {
-                let word = match shape.role(position) {
-                    Role::Type => take(&mut shapes)? as u32,
-                    Role::Result => {
-                        result = result.wrapping_add(unzigzag(take(&mut shapes)? as u32));
-                        result
-                    }
-                    Role::Id => match take(&mut ids)? {
-                        code if code & 1 == 1 => (code >> 1) as u32,
-                        code => result.wrapping_sub(unzigzag((code >> 1) as u32)),
-                    },
-                    Role::Literal => take(&mut literals)? as u32,
-                };
-                out.extend(word.to_le_bytes());
+    while !from.rare.is_empty() {
+        let plain = take_size(&mut from.rare)?;
+        out.extend(from.rare.split_off(..plain)?);
+        while let Some(number) = take_size(&mut from.forms)?.checked_sub(1) {
+            if number == 0 {
+                let [opcode, length, ty] = [(); 3].map(|()| take(&mut from.rare));
+                let (opcode, len) = (u16::try_from(opcode?).ok()?, u16::try_from(length? / 2).ok()?);
+                forms.push((
+                    (u32::from(len) << 16 | u32::from(opcode), ty? as u32, length? % 2 == 1),
+                    Shape::of(opcode, len),
+                ));
             }
+            let &(form, shape) = if number == 0 { forms.last()? } else { forms.get(number - 1)? };
+            join_instruction(form, shape, &mut ids, &mut from, &mut out).filter(|()| out.len() <= limit)?;
         }
+        ids.clear();
     }
     Some(out)
+}
+
+#[inline]
+fn join_instruction(
+    form: Form,
+    shape: Shape,
+    ids: &mut Ids,
+    from: &mut Streams<&[u8]>,
+    out: &mut Vec<u8>,
+) -> Option<()> {
+    let ((first, ty, is_unexpected), opcode) = (form, form.0 as u16);
+    let mut result = ids.expected(opcode);
+    if is_unexpected {
+        result = take_near(&mut from.rare, result)?;
+    }
+    for (word, is_there) in [(first, true), (ty, shape.has_type), (result, shape.has_result)] {
+        if is_there {
+            out.extend_from_slice(&word.to_le_bytes());
+        }
+    }
+    for operand in 0..(first as usize >> 16).checked_sub(shape.head())? {
+        let value = match if shape.is_id(operand) { Some(take(&mut from.ids)?) } else { None } {
+            None => take(&mut from.literals)? as u32,
+            Some(GLOBAL) => *ids.lists[0].get(take_size(&mut from.globals)?)?,
+            Some(UNKNOWN) => {
+                ids.last_unknown = take_near(&mut from.rare, ids.near(opcode))?;
+                ids.last_unknown
+            }
+            Some(code) => *ids.lists[1].iter().nth_back(usize::try_from(code - LOCAL).ok()?)?,
+        };
+        out.extend_from_slice(&value.to_le_bytes());
+    }
+    if shape.has_result {
+        ids.define(opcode, result);
+    }
+    Some(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Something like a module: a few constants, and a function of arithmetic on recent results.
+    fn module(random: &mut fastrand::Rng, instructions: u32) -> Vec<u8> {
+        let mut words =
+            vec![0x0723_0203, 0x1_0500, 0, instructions + 9, 0, 4 << 16 | 71, 5, 11, 26, 3 << 16 | 22, 1, 32];
+        (2..8).for_each(|id| words.extend([4 << 16 | 43, 1, id, random.u32(..)]));
+        words.extend([5 << 16 | 54, 1, 8, 0, 1]);
+        for id in 9..9 + instructions {
+            words.extend([5 << 16 | random.choice([129, 133]).unwrap(), 1, id, id - 1, id - random.u32(1..5)]);
+        }
+        words.iter().flat_map(|word| word.to_le_bytes()).collect()
+    }
+
+    #[test]
+    fn any_bytes_around_or_inside_modules_come_back() {
+        for seed in 0..600 {
+            let (mut random, mut bytes) = (fastrand::Rng::with_seed(seed), Vec::new());
+            for _ in 0..random.u8(1..4) {
+                bytes.extend((0..random.u8(..7)).map(|_| random.u8(..)));
+                let instructions = random.u32(..40);
+                bytes.extend(module(&mut random, instructions));
+            }
+            for _ in 0..random.u8(..8) {
+                let at = random.usize(..bytes.len());
+                bytes[at] = random.u8(..) >> random.u8(..8);
+            }
+            bytes.truncate(bytes.len() - random.usize(..9));
+            let Some(mut streams) = split(&bytes).map(|streams| streams.concat()) else { continue };
+            assert_eq!(join(&streams, bytes.len()).as_ref(), Some(&bytes), "seed {seed}");
+            // And streams that are wrong give nothing, or other bytes within bounds.
+            let at = random.usize(..streams.len());
+            streams[at] = random.u8(..);
+            assert!(join(&streams, bytes.len()).is_none_or(|other| other.len() <= bytes.len() + streams.len()));
+        }
+    }
+
+    #[test]
+    fn a_module_takes_far_less_than_with_zstd_alone() {
+        let bytes = module(&mut fastrand::Rng::with_seed(0), 2000);
+        let size = |codec| crate::codec::Compressor::default().encode(codec, bytes.clone()).1.len();
+        assert!(3 * size(crate::Codec::Spirv) < size(crate::Codec::Zstd));
+    }
 }
