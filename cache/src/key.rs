@@ -50,7 +50,7 @@ impl KindSpec {
     }
 
     /// Entries that are not compressed are loaded as views of their pack, with no copy. The price: the process crashes
-    /// if something else cuts that pack short, or its drive goes away, while a view is pinned.
+    /// if something else cuts that pack short, or its drive goes away, while the cache has it mapped.
     #[must_use]
     pub fn mapped(self) -> KindSpec {
         KindSpec { mapped: true, ..self }

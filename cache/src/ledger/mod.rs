@@ -23,7 +23,7 @@ pub(crate) mod flag {
     pub const RELEASED: u16 = EntryFlags::RELEASED.0 as u16;
     /// Its queued write holds bytes of its own, beside the resident object.
     pub const COPIED: u16 = 1 << 8;
-    /// Registered, used or written since the store last asked.
+    /// Registered, used or loaded since it was written, and since the store last asked.
     pub const TOUCHED: u16 = 1 << 9;
     /// It was on disk when the session first met it.
     pub const INHERITED: u16 = 1 << 10;
@@ -34,6 +34,8 @@ pub(crate) mod flag {
     pub const ON_USE: u16 = 1 << 13;
     /// It has been resident.
     pub const ADMITTED: u16 = 1 << 14;
+    /// A lookup has missed it, and been counted.
+    pub const MISSED: u16 = 1 << 15;
 }
 
 /// Kept small: it is a sixth of what an entry costs.
@@ -217,7 +219,8 @@ impl Ledger {
     pub fn admit(&mut self, index: u32, how: EventKind, value: u64) {
         let budget = self.budget;
         let row = self.row(index);
-        row.flags = row.flags & !flag::FETCHING | flag::RESIDENT | flag::ADMITTED | flag::TOUCHED;
+        row.flags = row.flags & !(flag::FETCHING | flag::MISSED) | flag::RESIDENT | flag::ADMITTED;
+        row.flags |= if row.is(flag::STORED) { flag::TOUCHED } else { 0 };
         // What can never fit is kept only for as long as it has to be.
         row.set(flag::RELEASED, u64::from(row.bytes) > budget);
         row.lost = None;
@@ -256,7 +259,7 @@ impl Ledger {
     pub fn queue(&mut self, index: u32, stored_bytes: u32, copied: bool) {
         let row = self.row(index);
         row.stored_bytes = stored_bytes;
-        row.flags = row.flags & !flag::STORED | flag::QUEUED | if copied { flag::COPIED } else { 0 };
+        row.flags = row.flags & !(flag::STORED | flag::TOUCHED) | flag::QUEUED | if copied { flag::COPIED } else { 0 };
         self.counters.queued_bytes += u64::from(stored_bytes);
         self.charge(if copied { stored_bytes.into() } else { 0 });
     }

@@ -1,13 +1,12 @@
 //! The way of a key that is not resident: to disk with no lock held, and then into the books or into the misses.
 
-use std::sync::atomic::Ordering::Relaxed;
-use std::time::Instant;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use hotshade_plugin_api::policy::{EventKind, When};
 
 use super::{KindInfo, Locked, Shared};
 use crate::counters::Miss;
-use crate::key::Key;
+use crate::key::{Hash, Key};
 use crate::ledger::decide::World;
 use crate::ledger::{Row, flag, saturate};
 use crate::memory::{Bytes, Payload, Pin};
@@ -29,42 +28,62 @@ struct Loaded {
     payload: Payload,
     bytes: u32,
     place: store::Row,
-    took_us: u64,
+    /// When the read began and ended, on the ledger's clock.
+    span_us: [u64; 2],
 }
 
 impl Shared {
     /// Finds an entry that was not resident a moment ago. With `will_build`, a miss is a use of the entry to be.
     pub fn load(&self, key: &Key, purpose: Purpose, will_build: bool) -> Option<Pin> {
         let kind = self.kind_of(key)?;
+        let removals = self.removals.load(Acquire);
+        let found = if kind.transient { Err(Miss::New) } else { self.store.find(key.hash, kind.tag.version) };
+        if let (Err(cause), false) = (&found, will_build) {
+            // A key that is only asked about gets no row, or asking could fill memory.
+            let mut locked = self.lock();
+            if locked.find(key).is_none() {
+                locked.ledger.counters.misses.count(*cause);
+                return None;
+            }
+        }
+        self.admit(key, kind, found.and_then(|found| self.read(key, kind, found)), removals, purpose, will_build)
+    }
+
+    #[inline(never)]
+    fn admit(
+        &self,
+        key: &Key,
+        kind: &KindInfo,
+        read: Result<Loaded, Miss>,
+        removals: u64,
+        purpose: Purpose,
+        will_build: bool,
+    ) -> Option<Pin> {
         let is_use = purpose == Purpose::Use;
         // Declared before the lock is taken, so that one that turns out not to be needed is dropped after.
-        let mut loaded = None;
-        let cause = self.read(key, kind).map(|found| loaded = Some(found)).err();
+        let (cause, mut loaded) = (read.as_ref().err().copied(), read.ok());
         // A miss goes through the lock too, so nobody sees one part of a transaction and then misses another.
         let mut locked = self.lock();
         if let Some(pin) = self.resident(key, is_use) {
             return Some(pin);
         }
-        if let Some(cause) = cause {
+        // What was read may be a value that the host has withdrawn since.
+        let is_withdrawn = self.removals.load(Acquire) != removals
+            && loaded.as_ref().is_some_and(|loaded| self.place_of(key, kind) != Some(loaded.place))
+            && locked.find(key).is_none_or(|index| locked.ledger.row(index).lost == Some(Miss::Rejected));
+        if let Some(cause) = cause.or(is_withdrawn.then_some(Miss::Rejected)) {
             locked.missed(key, kind, cause, purpose, will_build);
             return None;
         }
-        let (bytes, place, took_us) = loaded.as_ref().map(|loaded| (loaded.bytes, loaded.place, loaded.took_us))?;
-        locked.catch_up();
+        let &Loaded { bytes, place, span_us: [start_us, end_us], .. } = loaded.as_ref()?;
+        let took_us = end_us - start_us;
+        locked.catch_up_to(end_us);
         let index = locked.intern(key, kind)?;
         locked.ledger.row(index).bytes = bytes;
         locked.ledger.row(index).set(flag::SIZED, true);
         locked.note_stored(index, kind, &place);
         if is_use {
             locked.ledger.used(index, 1);
-            locked.record(Step::Use { index, count: 1 });
-            locked.ledger.counters.reloads += 1;
-            locked.ledger.counters.stall_us += took_us;
-        } else {
-            locked.ledger.counters.loads_ahead += 1;
-            if purpose == Purpose::Ahead && !locked.ledger.row(index).is(flag::REGISTERED) {
-                locked.record(Step::Supply(index));
-            }
         }
         locked.make_room(bytes.into(), index);
         let index = locked.find(key)?;
@@ -73,21 +92,25 @@ impl Shared {
         if locked.ledger.row(index).flags & (flag::RESIDENT | flag::STORED) == flag::STORED {
             self.slots.get(index)?.fill(loaded.take()?.payload).ok()?;
             locked.ledger.admit(index, how, took_us);
-            locked.record(Step::Measured(index));
         }
-        let pin = self.slots.pin(index, false);
+        let pin = self.slots.pin(index)?;
+        if is_use {
+            locked.record(Step::Use { index, count: 1 });
+            locked.ledger.counters.reloads += 1;
+            locked.ledger.counters.stall_us += took_us;
+        } else {
+            let is_hosts = purpose == Purpose::Ahead && !locked.ledger.row(index).is(flag::REGISTERED);
+            locked.record(if is_hosts { Step::Supply(index) } else { Step::Measured(index) });
+            locked.ledger.counters.loads_ahead += 1;
+        }
         locked.reconsider(index);
         locked.settle();
-        pin
+        Some(pin)
     }
 
-    #[inline]
-    fn read(&self, key: &Key, kind: &KindInfo) -> Result<Loaded, Miss> {
-        if kind.transient {
-            return Err(Miss::New);
-        }
-        let mut found = self.store.find(key.hash, kind.tag.version)?;
-        let start = Instant::now();
+    #[inline(never)]
+    fn read(&self, key: &Key, kind: &KindInfo, mut found: store::Found) -> Result<Loaded, Miss> {
+        let start_us = self.now_us();
         let mapped = kind.mapped || self.mapped_kinds.load(Relaxed) >> key.kind & 1 != 0;
         let mut failures = 0;
         let payload = loop {
@@ -113,11 +136,12 @@ impl Shared {
             Some(None) => {
                 let name = &kind.tag.name;
                 self.store.log_once(Trouble::Undecodable, format_args!("a stored {name} does not decode; rebuilding"));
+                self.store.load();
                 self.store.forget(key.hash);
                 return Err(Miss::Rejected);
             }
         };
-        Ok(Loaded { payload, bytes, place: found.row, took_us: start.elapsed().as_micros() as u64 })
+        Ok(Loaded { payload, bytes, place: found.row, span_us: [start_us, self.now_us()] })
     }
 
     /// Where the entry is stored, going by the index alone.
@@ -162,7 +186,9 @@ impl Shared {
         if self.kind_of(key).is_none() {
             return;
         }
+        self.store.load();
         let mut locked = self.lock_now();
+        self.forget(key.hash);
         if let Some(index) = locked.find(key) {
             locked.withdraw_write(index);
             locked.ledger.lose(index, Miss::Rejected);
@@ -175,8 +201,13 @@ impl Shared {
             locked.ledger.emit(EventKind::REMOVED, index, 0);
             locked.record(Step::Remove(index));
         }
-        locked.unlocked(|| self.store.forget(key.hash));
         locked.settle();
+    }
+
+    /// Stops serving a key's stored copies. The index is loaded by now, so this may run under the lock.
+    pub(super) fn forget(&self, key: Hash) {
+        self.store.forget(key);
+        self.removals.fetch_add(1, Release);
     }
 }
 
@@ -199,13 +230,13 @@ impl Locked<'_> {
         }
     }
 
-    #[inline]
     fn missed(&mut self, key: &Key, kind: &KindInfo, mut cause: Miss, purpose: Purpose, will_build: bool) {
-        // A key that is only asked about gets no row, or asking could fill memory.
-        let wants_row = will_build || !matches!(cause, Miss::New | Miss::Outdated);
-        let index = if wants_row { self.intern(key, kind) } else { self.find(key) };
-        if let Some(index) = index {
+        let mut counts = purpose != Purpose::Prefetch;
+        if let Some(index) = self.intern(key, kind) {
             let row = *self.ledger.row(index);
+            // A lookup that fails and the build that follows it are one miss.
+            counts &= !(will_build && row.is(flag::MISSED));
+            self.ledger.row(index).set(flag::MISSED, counts && !will_build);
             if cause == Miss::New {
                 cause = row.lost.unwrap_or(if row.is(flag::STORED) { Miss::Deleted } else { Miss::New });
             }
@@ -216,7 +247,7 @@ impl Locked<'_> {
                 self.settle();
             }
         }
-        if purpose != Purpose::Prefetch {
+        if counts {
             self.ledger.counters.misses.count(cause);
         }
     }

@@ -19,6 +19,10 @@ pub(crate) struct Locked<'a> {
 }
 
 impl Shared {
+    pub(super) fn now_us(&self) -> u64 {
+        self.started.elapsed().as_micros() as u64
+    }
+
     #[inline]
     pub fn lock(&self) -> Locked<'_> {
         Locked { shared: self, guard: self.state.lock() }
@@ -57,8 +61,12 @@ impl Drop for Locked<'_> {
 
 impl Locked<'_> {
     pub(super) fn catch_up(&mut self) {
+        self.catch_up_to(self.shared.now_us());
+    }
+
+    pub(super) fn catch_up_to(&mut self, now_us: u64) {
         let state = &mut *self.guard;
-        state.ledger.now_us = self.shared.started.elapsed().as_micros() as u64;
+        state.ledger.now_us = state.ledger.now_us.max(now_us);
         self.shared.slots.gather(&mut state.gathered);
         for (_, index, count) in state.gathered.drain(..) {
             state.ledger.counters.hits += u64::from(count);

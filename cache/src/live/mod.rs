@@ -40,9 +40,11 @@ pub(crate) struct Shared {
     pub flights: Flights,
     pub store: Store,
     pub config: Config,
-    kinds: [OnceLock<KindInfo>; MAX_KINDS],
+    kinds: Box<[OnceLock<KindInfo>]>,
     /// The ledger's `mapped_kinds`, for loads to read without the lock.
     mapped_kinds: AtomicU64,
+    /// Counts the times that stored copies were withdrawn, so that a load can tell if one was meanwhile.
+    removals: AtomicU64,
     started: Instant,
     state: Mutex<State>,
     /// Held for the whole of a swap of policies.
@@ -114,8 +116,9 @@ impl Shared {
                 flights: Flights::default(),
                 store: Store::new(disk, config.folder.clone(), &config.layers, config.disk_budget),
                 config,
-                kinds: [const { OnceLock::new() }; MAX_KINDS],
+                kinds: (0..MAX_KINDS).map(|_| OnceLock::new()).collect(),
                 mapped_kinds: AtomicU64::new(0),
+                removals: AtomicU64::new(0),
                 started: Instant::now(),
                 state: Mutex::new(state),
                 swapping: Mutex::default(),
@@ -177,10 +180,9 @@ impl Shared {
         self.kinds.get(usize::from(key.kind))?.get().filter(|info| info.kind.check() == key.kind_check)
     }
 
-    /// The whole of a hit by key.
-    #[inline]
+    #[inline(always)]
     pub fn resident(&self, key: &Key, is_use: bool) -> Option<Pin> {
-        self.slots.pin(self.table.find(&self.slots, key.hash)?, is_use)
+        self.table.pin(&self.slots, key.hash, is_use)
     }
 
     /// Runs in a pin's drop, so it waits for no policy.

@@ -13,7 +13,9 @@ use crate::ledger::flag;
 use crate::store::{Appender, NewEntry, Trouble};
 
 const BATCH_ENTRIES: usize = 256;
-const BATCH_BYTES: u64 = 1 << 20;
+const BATCH_BYTES: u64 = 2 << 20;
+/// How long a write waits for others to join it. Large writes cost less, and leave pages that are quicker to read.
+const LINGER: Duration = Duration::from_millis(2);
 /// How long after a write it is made durable, unless the host flushes first or a policy says otherwise.
 const FLUSH_AFTER: Duration = Duration::from_secs(5);
 const FIRST_RETRY: Duration = Duration::from_millis(50);
@@ -32,6 +34,8 @@ pub(super) struct Writes {
     /// Entries whose write was taken back while the writer had it in hand.
     withdrawn: Vec<u32>,
     queued: u64,
+    /// When the queue last stopped being empty, unless a batch is full or someone waits for one.
+    lingering_since: Option<Instant>,
     /// Flushes asked for and answered, and the last job that they cover.
     flushes_asked: u64,
     flushes_done: u64,
@@ -52,6 +56,7 @@ impl Default for Writes {
             queue: VecDeque::new(),
             withdrawn: Vec::new(),
             queued: 0,
+            lingering_since: None,
             flushes_asked: 0,
             flushes_done: 0,
             flush_through: 0,
@@ -80,9 +85,18 @@ impl Locked<'_> {
         self.writes.queued += 1;
         let serial = self.writes.queued;
         self.writes.queue.push_back(Job { serial, index, encoded });
-        if self.writes.queue.len() == 1 {
+        let memory = self.ledger.memory();
+        if self.writes.queue.len() >= BATCH_ENTRIES || memory.queued >= BATCH_BYTES.min(memory.budget / 8) {
+            self.hurry_writer();
+        } else if self.writes.queue.len() == 1 {
+            self.writes.lingering_since = Some(Instant::now());
             self.shared.signals.writer.notify_one();
         }
+    }
+
+    fn hurry_writer(&mut self) {
+        self.writes.lingering_since = None;
+        self.shared.signals.writer.notify_one();
     }
 
     /// Takes back an entry's write. If it is in flight, it lands and is then forgotten.
@@ -101,6 +115,7 @@ impl Locked<'_> {
         let shared = self.shared;
         let is_queued = |state: &State| state.ledger.rows[index as usize].is(flag::QUEUED);
         let end = deadline(shared.config.write_wait);
+        self.hurry_writer();
         self.wait_until(&shared.signals.written, end, |state| !is_queued(state) || state.writes.troubled);
         if is_queued(self) {
             self.writes.troubled = true;
@@ -170,7 +185,8 @@ pub(super) fn run(shared: &Shared) {
         let flushing = writes.flushes_done < writes.flushes_asked;
         let delay = writes.flush_after.filter(|_| !writes.prewarming);
         let sync_at = writer.unsynced_since.zip(delay).and_then(|(since, delay)| since.checked_add(delay));
-        let write_at = writes.queue.front().map(|_| writer.retry.map_or(now, |(at, _)| at));
+        let gathered_at = writes.lingering_since.map_or(now, |since| since + LINGER);
+        let write_at = writes.queue.front().map(|_| writer.retry.map_or(gathered_at, |(at, _)| at));
         let (ticket, flush_written) =
             (writes.flushes_asked, writes.queue.front().is_none_or(|job| job.serial > writes.flush_through));
         if (flushing && flush_written) || sync_at.is_some_and(|at| at <= now) {
@@ -192,12 +208,13 @@ pub(super) fn run(shared: &Shared) {
         } else if locked.closing {
             break;
         } else {
-            let seen = (ticket, write_at.is_some(), writes.flush_after, writes.prewarming);
+            let plans = |State { writes, closing, .. }: &State| {
+                let flushes = (writes.flushes_asked, writes.flush_after, writes.prewarming);
+                (*closing, writes.queue.is_empty(), writes.lingering_since, flushes)
+            };
+            let seen = plans(&locked);
             let end = sync_at.into_iter().chain(write_at).min().unwrap_or_else(|| deadline(Duration::MAX));
-            locked.wait_until(&shared.signals.writer, end, |State { writes, closing, .. }| {
-                *closing
-                    || seen != (writes.flushes_asked, !writes.queue.is_empty(), writes.flush_after, writes.prewarming)
-            });
+            locked.wait_until(&shared.signals.writer, end, |state| plans(state) != seen);
         }
     }
     while let Some(index) = locked.writes.queue.front().map(|job| job.index) {
@@ -242,7 +259,7 @@ impl Writer<'_> {
             }
             let Some(job) = locked.writes.queue.pop_front() else { break };
             bytes += footprint;
-            batch.push((shared.slots.pin(job.index, false), row.kind, job));
+            batch.push((shared.slots.pin(job.index), row.kind, job));
         }
         let (result, jobs) = locked.unlocked(|| {
             let entries = batch.iter().filter_map(|(pin, kind, job)| {
@@ -275,7 +292,7 @@ impl Writer<'_> {
             self.retry = Some((deadline(pause), pause));
         }
         for key in withdrawn.iter().filter_map(|&index| shared.slots.get(index)).map(|slot| slot.key()) {
-            locked.unlocked(|| shared.store.forget(key));
+            shared.forget(key);
         }
         result
     }

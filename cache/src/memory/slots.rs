@@ -134,9 +134,14 @@ impl Slots {
         (0..self.0.len.load(Acquire)).filter_map(|index| self.get(index))
     }
 
-    #[inline]
-    pub fn pin(&self, index: u32, is_use: bool) -> Option<Pin> {
-        let slot = self.get(index)?;
+    /// Pins a slot and counts no use.
+    pub fn pin(&self, index: u32) -> Option<Pin> {
+        self.pin_if(index, false, |_| true)
+    }
+
+    #[inline(always)]
+    pub(super) fn pin_if(&self, index: u32, is_use: bool, is_it: impl FnOnce(&Slot) -> bool) -> Option<Pin> {
+        let slot = self.get(index).filter(|slot| is_it(slot))?;
         self.pin_slot(slot, Handle { index, generation: slot.generation.load(Relaxed) }, is_use)
     }
 
@@ -156,7 +161,7 @@ impl Slots {
         self.get(handle.index).filter(|slot| slot.generation.load(Relaxed) == handle.generation)
     }
 
-    #[inline]
+    #[inline(always)]
     fn pin_slot(&self, slot: &Slot, handle: Handle, is_use: bool) -> Option<Pin> {
         let first = slot.cell.pin(is_use)?;
         if is_use {
@@ -170,16 +175,23 @@ impl Slots {
     #[inline]
     fn note_use(&self, slot: &Slot, index: u32, first: bool) {
         let used = &self.0.used;
-        let tick = TICK.get().max(used.clock.load(Relaxed)) + 1;
-        TICK.set(tick);
+        let tick = TICK.with(|tick| {
+            tick.set(tick.get().max(used.clock.load(Relaxed)) + 1);
+            tick.get()
+        });
         slot.stamp.store(tick, Relaxed);
         if first {
-            used.clock.store(tick, Relaxed);
-            let _ = used.head.fetch_update(Release, Relaxed, |head| {
-                slot.next_used.store(head, Relaxed);
-                Some(index)
-            });
+            self.list(slot, index, tick);
         }
+    }
+
+    #[inline(never)]
+    fn list(&self, slot: &Slot, index: u32, tick: u64) {
+        self.0.used.clock.store(tick, Relaxed);
+        let _ = self.0.used.head.fetch_update(Release, Relaxed, |head| {
+            slot.next_used.store(head, Relaxed);
+            Some(index)
+        });
     }
 
     /// Appends `(stamp, index, uses)` for each slot used since the last call, in the order of their last use.

@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 use std::sync::atomic::Ordering::{Acquire, Release};
 use std::sync::atomic::{AtomicU32, AtomicUsize};
 
-use super::slots::Slots;
+use super::slots::{Pin, Slots};
 use crate::key::Hash;
 
 const FIRST_SIZE: usize = 1024;
@@ -40,8 +40,32 @@ fn probe<'a>(buckets: &'a [AtomicU32], slots: &Slots, key: Hash) -> (&'a AtomicU
 
 impl Table {
     #[inline]
+    fn buckets(&self) -> Option<&[AtomicU32]> {
+        self.sizes.get(self.current.load(Acquire))?.get().map(|buckets| &**buckets)
+    }
+
+    #[inline]
     pub fn find(&self, slots: &Slots, key: Hash) -> Option<u32> {
-        probe(self.sizes.get(self.current.load(Acquire))?.get()?, slots, key).1
+        probe(self.buckets()?, slots, key).1
+    }
+
+    /// The whole of a hit by key. How far a key lies from its first bucket cannot be predicted, so the first few
+    /// are searched with no branch.
+    #[inline(always)]
+    pub fn pin(&self, slots: &Slots, key: Hash, is_use: bool) -> Option<Pin> {
+        let buckets = self.buckets()?;
+        let mut guess = 0;
+        for bucket in buckets[key[0] as usize & (buckets.len() - 1)..].first_chunk::<4>().into_iter().flatten().rev() {
+            let value = bucket.load(Acquire) ^ tag(key);
+            guess = std::hint::select_unpredictable(value <= INDEX_MASK, value, guess);
+        }
+        let pin = slots.pin_if(guess.wrapping_sub(1), is_use, |slot| slot.key() == key);
+        pin.or_else(|| self.pin_further(slots, key, is_use))
+    }
+
+    #[inline(never)]
+    fn pin_further(&self, slots: &Slots, key: Hash, is_use: bool) -> Option<Pin> {
+        slots.pin_if(self.find(slots, key)?, is_use, |_| true)
     }
 
     /// Points `key` at the newest slot. One thread at a time may call this.

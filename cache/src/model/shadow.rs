@@ -117,7 +117,10 @@ impl Shadow {
     /// The rows of the entries met so far.
     pub fn entries(&self) -> impl Iterator<Item = Entry> {
         let ledger = &self.simulation.ledger;
-        (0..).zip(&ledger.rows).filter(|(_, row)| row.is(flag::TOUCHED)).map(|(index, _)| ledger.entry(index))
+        (0..)
+            .zip(&ledger.rows)
+            .filter(|(_, row)| row.is(flag::USED | flag::REGISTERED | flag::ADMITTED))
+            .map(|(index, _)| ledger.entry(index))
     }
 
     /// Queues steps with what the live cache knows of their entries by now, which may be more than it knew then.

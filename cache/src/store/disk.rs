@@ -73,7 +73,9 @@ impl Disk for RealDisk {
     fn open(&self, path: &Path, access: Access) -> io::Result<Box<dyn File>> {
         let mut options = OpenOptions::new();
         options.read(true).write(access != Access::Read).create_new(access == Access::Create);
-        Ok(Box::new(options.open(path)?))
+        let file = options.open(path)?;
+        os::spare_access_times(&file);
+        Ok(Box::new(file))
     }
 
     fn size(&self, path: &Path) -> io::Result<u64> {

@@ -50,16 +50,24 @@ fn resolve(listings: &[Option<Listing>], place: Place) -> Option<(&Listing, &Row
 
 impl Index {
     /// Every copy of every key with this id.
+    #[inline]
     pub fn copies(&self, id: u64) -> impl Iterator<Item = (&Listing, &Row)> {
         let all = self.table.iter_hash(id).filter_map(|&place| resolve(&self.listings, place));
         all.filter(move |(_, row)| row.key[0] == id)
     }
 
     /// The copy that is served.
+    #[inline]
     pub fn newest(&self, key: Hash, version: u64) -> Option<(&Listing, &Row)> {
-        self.copies(key[0])
-            .filter(|(listing, row)| row.key == key && listing.contents.kind(row).version == version)
-            .max_by_key(|(listing, row)| (listing.pack.rank(), row.offset))
+        let age = |(listing, row): (&Listing, &Row)| (listing.pack.rank(), row.offset);
+        let mut newest = None;
+        for copy @ (listing, row) in self.copies(key[0]) {
+            let is_it = row.key == key && listing.contents.kind(row).version == version;
+            if is_it && newest.is_none_or(|other| age(other) < age(copy)) {
+                newest = Some(copy);
+            }
+        }
+        newest
     }
 
     pub fn is_served(&self, listing: &Listing, row: &Row) -> bool {

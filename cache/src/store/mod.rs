@@ -15,6 +15,8 @@ mod pack_writer;
 mod reader;
 mod refresh;
 mod survey;
+#[cfg(test)]
+mod tests;
 mod verify;
 
 use std::path::{Path, PathBuf};
@@ -63,6 +65,8 @@ pub(crate) struct Store {
 pub(crate) struct Found {
     pack: Arc<Pack>,
     pub row: Row,
+    /// Among the pack's rows, once the index has been loaded.
+    position: Option<usize>,
 }
 
 /// Causes, each of which is logged once.
@@ -125,11 +129,10 @@ impl Store {
             self.load();
         }
         let index = self.index.read();
-        if !index.copies(key[0]).any(|(_, row)| row.key == key) {
-            return Err(Miss::New);
-        }
-        let (listing, row) = index.newest(key, version).ok_or(Miss::Outdated)?;
-        Ok(Found { pack: listing.pack.clone(), row: *row })
+        let Some((listing, row)) = index.newest(key, version) else {
+            return Err(if index.copies(key[0]).any(|(_, row)| row.key == key) { Miss::Outdated } else { Miss::New });
+        };
+        Ok(Found { pack: listing.pack.clone(), row: *row, position: listing.contents.rows.element_offset(row) })
     }
 
     /// The keys that begin with `id`, each with its kind. Finds nothing until the folder has been read.
@@ -149,12 +152,11 @@ impl Store {
         if found.row.encoding.is_compressed() {
             return None;
         }
-        found.pack.with_file(&*self.disk, |file| found.pack.view(file, &found.row)).ok()?
+        found.pack.view(&*self.disk, &found.row, found.position)
     }
 
-    /// Stops serving a key until it is written again.
+    /// Stops serving a key until it is written again. The index must have been loaded.
     pub fn forget(&self, key: Hash) {
-        self.load();
         self.index.write().kill(key, |_, _| true);
     }
 

@@ -58,6 +58,10 @@ impl PackName {
         self.sequence ^ (u64::from(self.nonce) << 32)
     }
 
+    pub fn is_merged(self) -> bool {
+        self.sequence.trailing_zeros() < MERGE_BITS
+    }
+
     pub fn started_ms(self) -> u64 {
         self.sequence >> MERGE_BITS
     }

@@ -5,7 +5,7 @@ use std::fs::File;
 use std::io;
 use std::ops::{Deref, Range};
 
-pub(super) use platform::{read, start_writeback, sync_folder, try_lock};
+pub(super) use platform::{read, spare_access_times, start_writeback, sync_folder, try_lock};
 
 /// A whole file, mapped for reading.
 pub(crate) struct Mapping(memmap2::Mmap);
@@ -90,9 +90,19 @@ mod platform {
     #[cfg(not(target_os = "linux"))]
     pub fn start_writeback(_: &File, _: u64, _: u64) {}
 
+    /// Asks the system not to look at the file's access time on each read. It refuses for a file of another user's.
+    #[cfg(target_os = "linux")]
+    pub fn spare_access_times(file: &File) {
+        // SAFETY: the call takes no pointer.
+        unsafe { libc::fcntl(file.as_raw_fd(), libc::F_SETFL, libc::O_NOATIME) };
+    }
+
+    #[cfg(not(target_os = "linux"))]
+    pub fn spare_access_times(_: &File) {}
+
     pub fn release(map: &memmap2::Mmap, range: Range<usize>) {
-        // A fault maps the whole aligned window around it.
-        const WINDOW: usize = 64 << 10;
+        // A fault maps the whole folio around it, which can be this large.
+        const WINDOW: usize = 2 << 20;
         let start = range.start - range.start % WINDOW;
         let end = range.end.next_multiple_of(WINDOW).min(map.len());
         // SAFETY: the mapping is shared and read-only, so the next access finds the same bytes in the file.
@@ -145,10 +155,7 @@ mod platform {
 
     pub fn start_writeback(_: &File, _: u64, _: u64) {}
 
-    pub fn release(_: &memmap2::Mmap, _: Range<usize>) {}
-}
+    pub fn spare_access_times(_: &File) {}
 
-/// Whether the file still reaches `end`. Touching a mapped page past the end of a file is fatal.
-pub(super) fn reaches(file: &dyn super::disk::File, end: usize) -> io::Result<()> {
-    if file.len()? < end as u64 { Err(io::ErrorKind::UnexpectedEof.into()) } else { Ok(()) }
+    pub fn release(_: &memmap2::Mmap, _: Range<usize>) {}
 }

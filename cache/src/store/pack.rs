@@ -3,16 +3,15 @@
 use std::io;
 use std::ops::Range;
 use std::path::PathBuf;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
-use rustc_hash::FxHashSet;
 
 use super::disk::{Access, Disk, File};
-use super::format::{self, Row};
+use super::format::{self, MAX_ROWS, Row};
 use super::name::PackName;
-use super::os::{self, Mapping};
+use super::os::Mapping;
 
 /// The process's descriptors belong to the emulator. Packs past this many are opened for each read.
 const MAX_KEPT_OPEN: usize = 128;
@@ -24,14 +23,10 @@ pub(crate) struct Pack {
     pub layer: usize,
     pub path: PathBuf,
     file: OnceLock<Box<dyn File>>,
-    views: Mutex<Views>,
-}
-
-#[derive(Default)]
-struct Views {
-    mapping: Option<Arc<Mapping>>,
-    /// The offsets of the entries that have passed their checksum as a view.
-    checked: FxHashSet<u32>,
+    /// Replaced by a longer one as an open pack grows.
+    mapping: Mutex<Option<Arc<Mapping>>>,
+    /// A bit for each row that has passed its checksum as a view.
+    checked: [AtomicU64; MAX_ROWS / 64],
 }
 
 /// An entry's bytes in a mapped pack.
@@ -55,7 +50,8 @@ impl Drop for View {
 impl Pack {
     pub fn new(folder: &std::path::Path, layer: usize, name: PackName) -> Arc<Pack> {
         let path = folder.join(name.to_string());
-        Arc::new(Pack { name, layer, path, file: OnceLock::new(), views: Mutex::default() })
+        let checked = [const { AtomicU64::new(0) }; _];
+        Arc::new(Pack { name, layer, path, file: OnceLock::new(), mapping: Mutex::default(), checked })
     }
 
     /// Orders packs by whose copy of a key is served: the greatest.
@@ -75,28 +71,21 @@ impl Pack {
         result
     }
 
-    /// An uncompressed entry as a view, or `None` if it is damaged. It is hashed the first time only.
-    pub fn view(&self, file: &dyn File, row: &Row) -> io::Result<Option<View>> {
+    /// An uncompressed entry as a view, or `None` if it is damaged or cannot be mapped. Where its `position` among the
+    /// pack's rows is known, it is hashed the first time only.
+    pub fn view(&self, disk: &dyn Disk, row: &Row, position: Option<usize>) -> Option<View> {
         let range = row.range();
-        let mut views = self.views.lock();
-        let mapping = match &views.mapping {
+        let mapping = match &mut *self.mapping.lock() {
             Some(mapping) if mapping.len() >= range.end => mapping.clone(),
-            _ => views.mapping.insert(Arc::new(file.map()?)).clone(),
+            place => place.insert(Arc::new(self.with_file(disk, |file| file.map()).ok()?)).clone(),
         };
-        let checked = views.checked.contains(&row.offset);
-        drop(views);
-        if mapping.len() < range.end {
-            return Ok(None);
+        let mark = position.map(|position| (&self.checked[position / 64], 1 << (position % 64)));
+        let bytes = mapping.get(range.clone())?;
+        if mark.is_none_or(|(word, bit)| word.load(Relaxed) & bit == 0) {
+            (format::payload_checksum(row.key, bytes) == row.checksum).then_some(())?;
+            mark.inspect(|(word, bit)| _ = word.fetch_or(*bit, Relaxed));
         }
-        os::reaches(file, range.end)?;
-        let view = View { mapping, range };
-        if !checked {
-            if format::payload_checksum(row.key, view.as_ref()) != row.checksum {
-                return Ok(None);
-            }
-            self.views.lock().checked.insert(row.offset);
-        }
-        Ok(Some(view))
+        Some(View { mapping, range })
     }
 }
 

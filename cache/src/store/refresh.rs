@@ -38,12 +38,13 @@ impl Store {
         for (layer, folder) in self.layers() {
             let names = self.pack_names(folder).ok().filter(|names| names.len() <= MAX_PROBED)?;
             for name in names.into_iter().rev() {
-                let pack = Pack::new(folder, layer, name);
+                // Even if it has an index, what that lists may not have been synced.
+                let pack = (name.stage == Stage::Sealed).then(|| Pack::new(folder, layer, name))?;
                 let near = pack.with_file(&*self.disk, |file| reader::read_index(file, file.len()?, Some(key[0])));
                 let (contents, _) = near.ok()??;
                 let is_it = |row: &&super::Row| row.key == key && contents.kind(row).version == version;
                 if let Some(&row) = contents.rows.iter().rfind(is_it) {
-                    return Some(Found { pack, row });
+                    return Some(Found { pack, row, position: None });
                 }
             }
         }

@@ -43,24 +43,26 @@ impl Live<'_> {
 }
 
 impl Store {
-    /// The saved usage, with `touched` ids as used now. An entry that it lacks counts from when its pack was started.
+    /// The saved usage, with `touched` ids as used now. Writing an entry counts as a use when its pack was started.
     pub fn usage(&self, mut touched: Vec<u64>) -> Usage {
+        let note = self.note(USAGE_NOTE);
+        let saved = note.as_chunks::<8>().0.as_chunks::<2>().0;
         let mut pairs = Vec::with_capacity(self.size().0 as usize);
         for name in self.writable_packs() {
+            let first = pairs.len();
             if let Some(listing) = self.index.read().listing(0, name) {
                 pairs.extend(listing.contents.rows.iter().map(|row| [row.key[0], name.started_ms()]));
+            }
+            for [id, time] in &mut pairs[first..] {
+                if let Ok(at) = saved.binary_search_by_key(id, |pair| u64::from_le_bytes(pair[0])) {
+                    // A merged pack bears the time of its newest input, which says nothing of this entry.
+                    *time = u64::from_le_bytes(saved[at][1]).max(if name.is_merged() { 0 } else { *time });
+                }
             }
         }
         pairs.sort_unstable_by_key(|&[id, time]| (id, !time));
         pairs.dedup_by_key(|pair| pair[0]);
-        let note = self.note(USAGE_NOTE);
         let mut latest = now_ms();
-        for saved in note.as_chunks::<8>().0.as_chunks::<2>().0 {
-            let [id, time] = saved.map(u64::from_le_bytes);
-            if let Ok(at) = pairs.binary_search_by_key(&id, |pair| pair[0]) {
-                pairs[at][1] = time;
-            }
-        }
         // Whatever the clock says, what is used now is the newest.
         pairs.iter().for_each(|pair| latest = latest.max(pair[1].saturating_add(1)));
         touched.sort_unstable();

@@ -1,0 +1,100 @@
+//! The running cache on a disk that is full, read-only or unreadable, and what it asks of a healthy one.
+
+use std::io::ErrorKind;
+use std::time::Duration;
+
+use super::*;
+use crate::{Cache, Config, Key, KindSpec};
+
+const LONG: Duration = Duration::from_secs(120);
+
+fn cache_on(disk: &SimulatedDisk, config: Config) -> (Cache, impl Fn(u64) -> Key + use<>) {
+    let config = Config { folder: Some("/cache".into()), write_wait: LONG, ..config };
+    let cache = Cache::open_on(config, Arc::new(disk.clone())).unwrap();
+    let kind = cache.define(KindSpec::new("blob", 1)).unwrap();
+    (cache, move |number: u64| kind.key(&[&number.to_le_bytes()]))
+}
+
+/// Uses an entry of 1,000 bytes, and says whether it had to be built.
+fn fetch(cache: &Cache, key: Key) -> bool {
+    let (bytes, mut built) = (key.as_bytes().repeat(63)[..1000].to_vec(), false);
+    let build = |transaction: &mut crate::Transaction<'_>| {
+        built = true;
+        transaction.put(&key, &bytes[..]);
+        Ok::<_, ()>(())
+    };
+    assert_eq!(cache.get_or_build(&key, build).unwrap().bytes(), bytes);
+    built
+}
+
+#[test]
+fn an_unwritable_disk_still_serves_keeps_the_budget_and_is_written_to_again() {
+    for refusal in [ErrorKind::StorageFull, ErrorKind::ReadOnlyFilesystem, ErrorKind::PermissionDenied] {
+        let disk = SimulatedDisk::new(0);
+        let (cache, key) = cache_on(&disk, Config { memory_budget: 20_000, ..Config::default() });
+        (0..50).for_each(|number| assert!(fetch(&cache, key(number))));
+        cache.flush(LONG).unwrap();
+
+        disk.state().refusal = Some(refusal);
+        (0..20).for_each(|number| assert!(!fetch(&cache, key(number))));
+        (50..150).for_each(|number| assert!(fetch(&cache, key(number))));
+        assert!(!fetch(&cache, key(149)), "a queued entry can be read");
+        assert!(cache.flush(LONG).is_err());
+        assert!(disk.state().names().len() <= 4, "retries leave no files: {:?}", disk.state().names());
+        let counters = cache.counters();
+        assert!(counters.peak_bytes <= 20_000 && counters.writes_dropped >= 80, "{counters:?}");
+        assert!(fetch(&cache, key(50)));
+        assert_eq!(cache.counters().misses.evicted, 1);
+        assert!(cache.flush(LONG).is_err());
+
+        disk.state().refusal = None;
+        cache.flush(LONG).unwrap();
+        let (next, key) = cache_on(&disk.after_power_loss(0), Config::default());
+        (0..=50).chain(145..150).for_each(|number| assert!(!fetch(&next, key(number)), "{number}"));
+    }
+}
+
+#[test]
+fn an_entry_that_cannot_be_read_is_built_and_written_again() {
+    let disk = SimulatedDisk::new(0);
+    let (cache, key) = cache_on(&disk, Config { memory_budget: 1000, ..Config::default() });
+    assert!(fetch(&cache, key(0)) && fetch(&cache, key(1)));
+    cache.flush(LONG).unwrap();
+    disk.state().read_refusal = Some(ErrorKind::Other);
+    assert!(fetch(&cache, key(0)));
+    cache.flush(LONG).unwrap();
+    assert_eq!((cache.counters().misses.unreadable, cache.counters().bytes_written), (1, 3000));
+}
+
+#[test]
+fn the_disk_budget_holds_at_every_moment() {
+    let disk = SimulatedDisk::new(0);
+    let (cache, key) = cache_on(&disk, Config { disk_budget: 200_000, memory_budget: 5000, ..Config::default() });
+    for number in 0..1500 {
+        fetch(&cache, key(number));
+        // Every tenth of the first hundred stays in use.
+        assert!(number < 100 || !fetch(&cache, key(number % 10 * 10)), "{number}");
+    }
+    cache.flush(LONG).unwrap();
+    assert!(fetch(&cache, key(1)) && !fetch(&cache, key(1450)));
+    assert_eq!(cache.counters().misses.pruned, 1);
+    cache.shutdown(LONG).unwrap();
+    assert!((140_000..=200_000).contains(&disk.state().peak_bytes), "{}", disk.state().peak_bytes);
+}
+
+#[test]
+fn a_hit_asks_one_pack_and_a_miss_none() {
+    let disk = SimulatedDisk::new(0);
+    let store = open(&disk);
+    let mut appender = Appender::new(&store);
+    for number in 0..300 {
+        append(&mut appender, &[(number, value(number, 100))]).and_then(|()| appender.seal()).unwrap();
+    }
+    let store = open(&disk);
+    store.load();
+    let before = disk.state().reads;
+    assert!(get(&store, 300).is_none() && get(&store, 7777).is_none());
+    assert_eq!(disk.state().reads, before);
+    assert_eq!(get(&store, 5), Some(value(5, 100)));
+    assert_eq!(disk.state().reads, before + 1);
+}
