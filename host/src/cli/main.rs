@@ -5,6 +5,7 @@
 
 mod ab;
 mod activate;
+mod cache;
 mod compile;
 mod coverage;
 mod demo;
@@ -49,6 +50,8 @@ enum Command {
     Use(activate::Args),
     /// Compare two policies in a running host
     Ab(ab::Args),
+    /// Look after a cache folder
+    Cache(cache::Args),
     /// Start a plugin of your own, or check one
     Plugin(plugin::Args),
     /// List the guest code of a job, or of a raw file
@@ -68,6 +71,7 @@ fn run(cli: Cli) -> anyhow::Result<()> {
         Command::Ab(args) => ab::run(args, &output),
         Command::Status(args) => status::run(args, &output),
         Command::Use(args) => activate::run(args, &output),
+        Command::Cache(args) => cache::run(args, &output),
         Command::Plugin(args) => plugin::run(args, &output),
         Command::Disasm(args) => disasm::run(args, &output),
         Command::Coverage(args) => coverage::run(args, &output),

@@ -114,6 +114,11 @@ impl Demo {
         demo
     }
 
+    /// The title's process id.
+    pub fn id(&self) -> u32 {
+        self.process.id()
+    }
+
     /// The plugin directory.
     pub fn plugins(&self) -> PathBuf {
         self.folder.path().join("plugins")
@@ -175,3 +180,8 @@ pub fn interrupt(process: &Child) {
 #[cfg(doctest)]
 #[doc = include_str!("../../../docs/embedding.md")]
 struct Embedding;
+
+/// Runs the example of the cache's page.
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/cache.md")]
+struct CachePage;

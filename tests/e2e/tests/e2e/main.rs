@@ -1,6 +1,7 @@
 //! The end-to-end tests. They are one program, since each costs a link: add a module here, one for each topic.
 
 mod ab;
+mod cache;
 mod demo;
 mod executors;
 mod jobs;
