@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use bytemuck::cast_slice_mut;
-use hotshade_plugin_api::compile::{Refusal, Register, Role, Target};
+use hotshade_plugin_api::compile::{Refusal, RefusalKind, Register, Role, Target};
 use hotshade_plugin_api::policy::When;
 
 use super::counters::count;
@@ -169,12 +169,14 @@ fn copy(&Code { role, address, size }: &Code, memory: &mut dyn GuestMemory) -> R
 fn read_more(source: &mut Source, refusal: &Refusal, memory: &mut dyn GuestMemory) -> bool {
     let Some(address) = refusal.address() else { return false };
     let end = |program: &GuestCode| program.address + 4 * program.words.len() as u64;
-    if source.programs.iter().any(|program| (program.address..end(program)).contains(&address)) {
+    let goes_on = refusal.kind() == RefusalKind::NEEDS_CODE;
+    if goes_on && source.programs.iter().any(|program| (program.address..end(program)).contains(&address)) {
         return false;
     }
     let is_full = source.programs.len() == MAX_PROGRAMS;
     // A branch reaches 128 KiB. What lies further past a program is code that it calls.
-    let continues = |program: &&mut GuestCode| address.checked_sub(end(program)).is_some_and(|gap| gap <= 128 << 10);
+    let continues =
+        |program: &&mut GuestCode| goes_on && address.checked_sub(end(program)).is_some_and(|gap| gap <= 128 << 10);
     match source.programs.iter_mut().filter(continues).max_by_key(|program| program.address) {
         Some(program) => !program.is_bounded && extend(program, address, memory),
         None if is_full => false,

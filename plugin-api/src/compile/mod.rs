@@ -32,7 +32,7 @@ pub trait Frontend: Send + Sync {
     /// Finds what of the request shapes the output: how long each program is, and which register bits matter.
     ///
     /// Cost: it runs at every registration, cached or not, so it should only follow the code.
-    /// Failure: [`Refusal::needs_code`] makes the host read more and ask again.
+    /// Failure: [`Refusal::needs_code`] and [`Refusal::needs_callee`] make the host read more and ask again.
     fn survey(&self, request: &Request<'_>) -> Result<Survey, Refusal>;
 
     /// Gives one function for each stage.

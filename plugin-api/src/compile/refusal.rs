@@ -14,6 +14,8 @@ open_enum! {
         MALFORMED = 1 "malformed",
         /// Ask again with the code at [`Refusal::address`].
         NEEDS_CODE = 2 "needs-code",
+        /// Ask again with one more program, a callee that starts at [`Refusal::address`].
+        NEEDS_CALLEE = 3 "needs-callee",
     }
 }
 
@@ -43,6 +45,11 @@ impl Refusal {
         Self { address, ..Self::new(RefusalKind::NEEDS_CODE, format!("needs the code at {address:#x}")) }
     }
 
+    /// The program calls code at a guest address that it was given, which may lie anywhere, even right beside it.
+    pub fn needs_callee(address: u64) -> Self {
+        Self { kind: RefusalKind::NEEDS_CALLEE, ..Self::needs_code(address) }
+    }
+
     fn new(kind: RefusalKind, message: String) -> Self {
         Self { kind, offset: ROption::RNone, address: 0, message: message.into() }
     }
@@ -65,7 +72,7 @@ impl Refusal {
 
     /// The guest address whose code is needed.
     pub fn address(&self) -> Option<u64> {
-        (self.kind == RefusalKind::NEEDS_CODE).then_some(self.address)
+        matches!(self.kind, RefusalKind::NEEDS_CODE | RefusalKind::NEEDS_CALLEE).then_some(self.address)
     }
 
     /// The cause, without its place.

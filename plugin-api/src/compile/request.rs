@@ -15,7 +15,7 @@ open_enum! {
         VERTEX = 1 "vertex",
         /// A pixel shader.
         PIXEL = 2 "pixel",
-        /// Code that another program calls, added after a [`Refusal::needs_code`](super::Refusal::needs_code).
+        /// Code that another program calls, added after a [`Refusal::needs_callee`](super::Refusal::needs_callee).
         CALLEE = 3 "callee",
     }
 }

@@ -93,7 +93,10 @@ impl<'f> Builder<'f> {
     #[inline]
     pub fn emit_typed(&mut self, op: Op, ty: Type, operands: &[Value], immediate: u64) -> Value {
         let value = self.function.add_inst(op, ty, operands, immediate, self.origin);
-        self.function.place(value, self.block, self.before);
+        match self.before {
+            None => self.function.append(value, self.block),
+            before => self.function.place(value, self.block, before),
+        }
         value
     }
 

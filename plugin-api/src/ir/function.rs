@@ -335,6 +335,18 @@ impl Function {
         self.join(block, value, before.unwrap_or(Value::NONE));
     }
 
+    /// [`place`](Self::place) for a new instruction at the end of a block, which is most of a frontend's work.
+    #[inline]
+    pub(super) fn append(&mut self, value: Value, block: Block) {
+        let (ends, insts) = (&mut self.blocks.as_mut_slice()[block.index()], self.insts.as_mut_slice());
+        let previous = std::mem::replace(&mut ends.last, value);
+        (insts[value.index()].block, insts[value.index()].previous) = (block, previous);
+        match insts.get_mut(previous.index()) {
+            Some(previous) => previous.next = value,
+            None => ends.first = value,
+        }
+    }
+
     #[inline]
     fn join(&mut self, block: Block, left: Value, right: Value) {
         match left.some() {

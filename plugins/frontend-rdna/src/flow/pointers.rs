@@ -245,7 +245,7 @@ impl Search<'_, '_> {
             Some(_) => {
                 Err(at.malformed(format!("callee {index} is not at {address:#x}, where user data {sgpr} points")))
             }
-            None => Err(Refusal::needs_code(address).at(at.byte_offset())),
+            None => Err(Refusal::needs_callee(address).at(at.byte_offset())),
         }
     }
 

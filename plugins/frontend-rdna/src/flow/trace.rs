@@ -34,8 +34,7 @@ impl<'a> Trace<'a> {
         let mut trace = Self { programs, wave64: launch.wave64, marks, jumps: None, spill_lanes: Vec::new() };
         let mut waiting = vec![Location::ENTRY];
         while let Some(start) = waiting.pop() {
-            let Some((at, row)) = trace.mark_run(start)? else { continue };
-            let length = usize::from(*trace.mark(at) & LENGTH);
+            let Some((at, row, length)) = trace.mark_run(start)? else { continue };
             let (next, target) = (at.after(length), at.branch_target(trace.words(at)[0]));
             let before = waiting.len();
             match row.lowering {
@@ -58,53 +57,53 @@ impl<'a> Trace<'a> {
     }
 
     /// Marks instructions up to one that changes the flow, which it returns, or up to one that is marked already.
-    fn mark_run(&mut self, start: Location) -> Result<Option<(Location, &'static Row)>, Refusal> {
+    fn mark_run(&mut self, start: Location) -> Result<Option<(Location, &'static Row, usize)>, Refusal> {
         let code = self.programs[start.program as usize].code();
-        let mut at = start;
-        let mut flags = STARTS_BLOCK;
-        loop {
-            let words = code.get(at.word as usize..).unwrap_or_default();
-            let (row, _, length) = identify(words).map_err(|error| self.refusal(at, error))?;
-            if at.word + length as u32 >= MAX_WORDS {
-                return Err(at.malformed("the program is over 4 MiB long"));
-            }
-            let mark = self.mark(at);
+        let mut marks = std::mem::take(&mut self.marks[start.program as usize]);
+        let (mut word, mut flags) = (start.word as usize, STARTS_BLOCK);
+        let last = loop {
+            let at = Location { word: word as u32, ..start };
+            let Some(mark) = marks.get_mut(word) else {
+                if at.word >= MAX_WORDS {
+                    return Err(at.malformed("the program is over 4 MiB long"));
+                }
+                marks.resize((word + 1).next_power_of_two().max(1024), 0);
+                continue;
+            };
             if *mark != 0 {
                 *mark |= STARTS_BLOCK;
-                return Ok(None);
+                break None;
             }
+            let words = code.get(word..).unwrap_or_default();
+            let (row, _, length) = identify(words).map_err(|error| self.refusal(at, error))?;
             *mark = length as u8 | std::mem::take(&mut flags);
             if row.lowering.ends_block() {
                 *mark |= ENDS_BLOCK;
-                return Ok(Some((at, row)));
+                break Some((at, row, length));
             }
             if matches!(row.lowering, Lowering::WriteLane) {
-                self.note_spill(&self.decode(at)?);
+                self.note_spill(at)?;
             }
-            at = at.after(length);
-        }
+            word += length;
+        };
+        self.marks[start.program as usize] = marks;
+        Ok(last)
     }
 
-    #[inline]
-    fn mark(&mut self, at: Location) -> &mut u8 {
-        let (marks, word) = (&mut self.marks[at.program as usize], at.word as usize);
-        if word >= marks.len() {
-            marks.resize((word + 1024).next_power_of_two(), 0);
-        }
-        &mut marks[word]
-    }
-
-    fn note_spill(&mut self, inst: &Instruction) {
-        let Some(lane) = inst.constant_lane(self.wave64) else { return };
-        if let Err(position) = self.spill_lanes.binary_search(&(inst.dst[0].code, lane))
+    #[cold]
+    fn note_spill(&mut self, at: Location) -> Result<(), Refusal> {
+        let inst = self.decode(at)?;
+        if let Some(lane) = inst.constant_lane(self.wave64)
+            && let Err(position) = self.spill_lanes.binary_search(&(inst.dst[0].code, lane))
             && self.spill_lanes.len() < MAX_SPILL_LANES
         {
             self.spill_lanes.insert(position, (inst.dst[0].code, lane));
         }
+        Ok(())
     }
 
     #[cold]
-    fn refusal(&self, at: Location, error: DecodeError) -> Refusal {
+    pub fn refusal(&self, at: Location, error: DecodeError) -> Refusal {
         match error {
             DecodeError::Unknown(_) => at.malformed(error.to_string()),
             DecodeError::CutShort => self.needs_more(at),
@@ -124,7 +123,6 @@ impl<'a> Trace<'a> {
         self.programs[at.program as usize].code().get(at.word as usize..).unwrap_or_default()
     }
 
-    #[inline]
     pub fn decode(&self, at: Location) -> Result<Instruction, Refusal> {
         Instruction::decode(self.words(at), self.wave64).map_err(|error| self.refusal(at, error))
     }

@@ -2,6 +2,7 @@
 //!
 //! Like the hardware, the decoder ignores fields that an opcode does not use.
 
+use super::shape::Immediate;
 use super::{Encoding, Operand, Row, Type, code};
 
 /// Why words are not an instruction.
@@ -53,63 +54,73 @@ const fn vgpr(word: u32, low: u32) -> u16 {
 }
 
 /// The row, form and length in words of the instruction that `words` starts with.
-#[inline]
+#[inline(always)]
 pub fn identify(words: &[u32]) -> Result<(&'static Row, Form, usize), DecodeError> {
     use Encoding::*;
     let &first = words.first().ok_or(DecodeError::CutShort)?;
-    let literal = |low| usize::from(field(first, low, 8) == code::LITERAL);
-    let (encoding, opcode, mut len) = match first >> 26 {
-        0x00..=0x1e => (Vop2, first >> 25, 1),
-        0x1f if first >> 25 == 0x3e => (Vopc, bits(first, 17, 8), 1),
-        0x1f => (Vop1, bits(first, 9, 8), 1),
-        0x20..=0x2b => (Sop2, bits(first, 23, 7), 1 + (literal(0) | literal(8))),
-        0x2c..=0x2f => match bits(first, 23, 5) {
-            0x1d => (Sop1, bits(first, 8, 8), 1),
-            0x1e => (Sopc, bits(first, 16, 7), 1 + (literal(0) | literal(8))),
-            0x1f => (Sopp, bits(first, 16, 7), 1),
-            opcode => (Sopk, opcode, 1),
-        },
-        0x32 => (Vintrp, bits(first, 16, 2), 1),
-        0x33 => (Vop3p, bits(first, 16, 7), 2),
-        0x35 => (Vop3, bits(first, 16, 10), 2),
-        0x36 => (Ds, bits(first, 18, 8), 2),
-        0x37 if bits(first, 14, 2) < 3 => ([Flat, Scratch, Global][bits(first, 14, 2) as usize], bits(first, 18, 7), 2),
-        0x38 => (Mubuf, bits(first, 18, 8), 2),
-        0x3a => (Mtbuf, bits(first, 16, 3) | words.get(1).map_or(0, |&second| bits(second, 21, 1) << 3), 2),
-        0x3c => (Mimg, bits(first, 18, 7) | (first & 1) << 7, 2 + bits(first, 1, 2) as usize),
-        0x3d => (Smem, bits(first, 18, 8), 2),
-        0x3e => (Exp, 0, 2),
-        _ => return Err(DecodeError::Unknown(first)),
+    let second = || words.get(1).copied().ok_or(DecodeError::CutShort);
+    let find = |encoding, opcode| Row::find(encoding, opcode).ok_or(DecodeError::Unknown(first));
+    let plain = |encoding, opcode, len| Ok((find(encoding, opcode)?, Form::Plain, len));
+    let scalar = |encoding, opcode| {
+        let row = find(encoding, opcode)?;
+        let literals = u8::from(first as u8 == 0xff) | u8::from((first >> 8) as u8 == 0xff) << 1;
+        Ok((row, Form::Plain, 1 + usize::from(literals & row.shape.literal_fields != 0)))
     };
-    let row = Row::find(encoding, opcode).ok_or(DecodeError::Unknown(first))?;
-    let mut form = Form::Plain;
-    match encoding {
-        Vop1 | Vop2 | Vopc => {
-            form = match field(first, 0, 9) {
-                code::SDWA => Form::Sdwa,
-                code::DPP => Form::Dpp,
-                code::DPP8 | code::DPP8_FETCH_INACTIVE => Form::Dpp8,
-                _ => Form::Plain,
-            };
-            if form != Form::Plain && row.has_constant() {
-                return Err(DecodeError::Unknown(first));
+    let long = |encoding, opcode, form| {
+        let (row, second) = (find(encoding, opcode)?, second()?);
+        let is_literal = |at: u32| row.shape.literal_fields >> at & 1 == 1 && field(second, 9 * at, 9) == code::LITERAL;
+        Ok((row, form, 2 + usize::from(is_literal(0) || is_literal(1) || is_literal(2))))
+    };
+    let (row, form, len) = match first >> 26 {
+        0x00..=0x1f => {
+            let row = match first >> 25 {
+                0x3e => find(Vopc, bits(first, 17, 8)),
+                0x3f => find(Vop1, bits(first, 9, 8)),
+                opcode => find(Vop2, opcode),
+            }?;
+            match field(first, 0, 9) {
+                ..code::DPP8 | code::VGPR.. => Ok((row, Form::Plain, 1 + usize::from(row.shape.has_constant))),
+                source => extended(row, source).ok_or(DecodeError::Unknown(first)),
             }
-            let reads_literal = field(first, 0, 9) == code::LITERAL && !row.reads.is_empty();
-            len += usize::from(form != Form::Plain || reads_literal || row.has_constant());
         }
-        Vop3 | Vop3p => {
-            let &second = words.get(1).ok_or(DecodeError::CutShort)?;
-            let is_literal = |(&ty, low)| {
-                field(second, low, 9) == code::LITERAL && !matches!(ty, Type::Tied | Type::Attribute | Type::Parameter)
-            };
-            len += usize::from(row.reads.iter().zip([0, 9, 18]).any(is_literal));
-            form = if encoding == Vop3 { Form::Vop3 } else { Form::Plain };
-        }
-        Sop1 if !row.reads.is_empty() => len += literal(0),
-        Sopk => len += usize::from(row.has_constant()),
-        _ => {}
-    }
+        0x20..=0x2b => scalar(Sop2, bits(first, 23, 7)),
+        0x2c..=0x2f => match bits(first, 23, 5) {
+            0x1d => scalar(Sop1, bits(first, 8, 8)),
+            0x1e => scalar(Sopc, bits(first, 16, 7)),
+            0x1f => plain(Sopp, bits(first, 16, 7), 1),
+            opcode => find(Sopk, opcode).map(|row| (row, Form::Plain, 1 + usize::from(row.shape.has_constant))),
+        },
+        0x32 => plain(Vintrp, bits(first, 16, 2), 1),
+        0x33 => long(Vop3p, bits(first, 16, 7), Form::Plain),
+        0x35 => long(Vop3, bits(first, 16, 10), Form::Vop3),
+        0x36 => plain(Ds, bits(first, 18, 8), 2),
+        0x37 => match bits(first, 14, 2) {
+            3 => Err(DecodeError::Unknown(first)),
+            segment => plain([Flat, Scratch, Global][segment as usize], bits(first, 18, 7), 2),
+        },
+        0x38 => plain(Mubuf, bits(first, 18, 8), 2),
+        0x3a => plain(Mtbuf, bits(first, 16, 3) | bits(second()?, 21, 1) << 3, 2),
+        0x3c => plain(Mimg, bits(first, 18, 7) | (first & 1) << 7, 2 + bits(first, 1, 2) as usize),
+        0x3d => plain(Smem, bits(first, 18, 8), 2),
+        0x3e => plain(Exp, 0, 2),
+        _ => Err(DecodeError::Unknown(first)),
+    }?;
     if len > words.len() { Err(DecodeError::CutShort) } else { Ok((row, form, len)) }
+}
+
+/// The form and length of a short vector instruction whose first source may ask for a second word.
+#[inline]
+fn extended(row: &'static Row, source: u16) -> Option<(&'static Row, Form, usize)> {
+    let form = match source {
+        code::SDWA => Form::Sdwa,
+        code::DPP => Form::Dpp,
+        code::DPP8 | code::DPP8_FETCH_INACTIVE => Form::Dpp8,
+        _ => {
+            let has_literal = row.shape.has_constant || source == code::LITERAL && row.shape.literal_fields != 0;
+            return Some((row, Form::Plain, 1 + usize::from(has_literal)));
+        }
+    };
+    (!row.shape.has_constant).then_some((row, form, 2))
 }
 
 impl Instruction {
@@ -121,36 +132,25 @@ impl Instruction {
     pub const SCALAR_OFFSET: usize = 3;
 
     /// Decodes the instruction that `words` starts with.
-    #[inline]
+    #[inline(always)]
     pub fn decode(words: &[u32], wave64: bool) -> Result<Instruction, DecodeError> {
         use Encoding::*;
         let (row, form, len) = identify(words)?;
-        let mut inst = Instruction {
-            row,
-            form,
-            len: len as u8,
-            words: [words[0], 0, 0, 0, 0],
-            literal: words[len - 1],
-            dst: [Operand::NONE; 3],
-            src: [Operand::NONE; 4],
-        };
-        if len > 1 {
-            inst.words[1] = words[1];
-            if len > 2 {
-                inst.words[2..len].copy_from_slice(&words[2..len]);
-            }
-        }
+        let (first, second) = (words[0], words.get(1).copied().unwrap_or(0));
+        let (dst, src) = row.shape.operands[usize::from(wave64)];
+        let (words, all, literal) = ([first, second, 0, 0, 0], words, words[len - 1]);
+        let mut inst = Instruction { row, form, len: len as u8, words, literal, dst, src };
         match row.encoding {
             Smem | Ds | Flat | Scratch | Global | Mubuf | Mtbuf => inst.name_memory_operands(),
-            Mimg => inst.name_image_operands(),
+            Mimg => inst.name_image_operands(&all[..len]),
             Exp => inst.name_export_operands(),
-            _ => inst.name_alu_operands(wave64),
+            _ => inst.name_alu_operands(),
         }
         Ok(inst)
     }
 
     /// The fields of an ALU instruction: its destination, its mask destination and its three sources.
-    #[inline]
+    #[inline(always)]
     fn alu_fields(&self) -> (u16, u16, [u16; 3]) {
         let [first, second, ..] = self.words;
         let long_sources = || [field(second, 0, 9), field(second, 9, 9), field(second, 18, 9)];
@@ -176,51 +176,18 @@ impl Instruction {
         }
     }
 
-    #[inline]
-    fn name_alu_operands(&mut self, wave64: bool) {
-        let (destination, mask, sources) = self.alu_fields();
-        for (operand, &ty) in self.dst.iter_mut().zip(self.row.writes) {
-            let code = match ty {
-                Type::Scc => code::SCC,
-                Type::Exec => code::EXEC,
-                Type::Mask => mask,
-                Type::Sgpr => destination - code::VGPR,
-                Type::Swapped => sources[0],
-                _ => destination,
-            };
-            *operand = Operand { code, ty, count: ty.registers(wave64) };
-        }
-        let mut fields = sources.into_iter();
-        for (operand, &(mut ty)) in self.src.iter_mut().zip(self.row.reads) {
-            let code = match ty {
-                Type::Scc => code::SCC,
-                Type::Exec => code::EXEC,
-                Type::Vcc => code::VCC,
-                Type::M0 => code::M0,
-                Type::Tied => {
-                    ty = self.dst[0].ty;
-                    destination
-                }
-                Type::K => {
-                    ty = if self.dst[0].is_some() { self.dst[0].ty } else { Type::B32 };
-                    code::LITERAL
-                }
-                Type::Simm | Type::Label => {
-                    self.literal = self.words[0] as i16 as u32;
-                    code::LITERAL
-                }
-                Type::Uimm | Type::Counters | Type::Message => {
-                    self.literal = self.words[0] & 0xffff;
-                    code::LITERAL
-                }
-                Type::HwReg => code::NULL,
-                Type::Attribute | Type::Parameter => {
-                    fields.next();
-                    code::NULL
-                }
-                _ => fields.next().unwrap_or(code::NULL),
-            };
-            *operand = Operand { code, ty, count: ty.registers(wave64) };
+    #[inline(always)]
+    fn name_alu_operands(&mut self) {
+        let (shape, (destination, mask, [a, b, c])) = (&self.row.shape, self.alu_fields());
+        let fields = [destination, mask, a, b, c, 0, 0, 0];
+        let add =
+            |operand: &mut Operand, field: u8| operand.code = operand.code.wrapping_add(fields[field as usize % 8]);
+        (0..2).for_each(|at| add(&mut self.dst[at], shape.fields.0[at]));
+        (0..3).for_each(|at| add(&mut self.src[at], shape.fields.1[at]));
+        match shape.immediate {
+            Immediate::None => {}
+            Immediate::Signed => self.literal = self.words[0] as i16 as u32,
+            Immediate::Unsigned => self.literal = self.words[0] & 0xffff,
         }
     }
 
@@ -231,6 +198,7 @@ impl Instruction {
     }
 
     fn name_memory_operands(&mut self) {
+        self.dst = [Operand::NONE; 3];
         let [first, second, ..] = self.words;
         let typed = |code, ty: Option<&Type>| match ty {
             None | Some(Type::No | Type::Probe) => Operand::NONE,
@@ -277,7 +245,9 @@ impl Instruction {
         }
     }
 
-    fn name_image_operands(&mut self) {
+    fn name_image_operands(&mut self, words: &[u32]) {
+        self.words[..words.len()].copy_from_slice(words);
+        (self.dst, self.src) = ([Operand::NONE; 3], [Operand::NONE; 4]);
         let [first, second, ..] = self.words;
         let Row { reads, writes, .. } = *self.row;
         let run = |code, count: u32| Operand { code, ty: Type::B32, count: count as u8 };

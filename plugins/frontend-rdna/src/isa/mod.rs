@@ -5,6 +5,7 @@ mod fields;
 mod operand;
 mod print;
 mod print_fields;
+mod shape;
 mod table;
 
 pub use decode::{DecodeError, Form, Instruction, identify};
@@ -13,6 +14,7 @@ pub use operand::{Operand, Type, code};
 pub use table::ROWS;
 
 use crate::lower::Lowering;
+use shape::Shape;
 
 /// One opcode: how it is encoded, what it reads and writes, and how it becomes IR.
 pub struct Row {
@@ -22,6 +24,7 @@ pub struct Row {
     pub writes: &'static [Type],
     pub reads: &'static [Type],
     pub lowering: Lowering,
+    pub shape: Shape,
 }
 
 /// The encoding in whose opcode space a row lives. VOP1, VOP2 and VOPC rows also have VOP3, SDWA and DPP forms.
@@ -50,7 +53,6 @@ pub enum Encoding {
     Vop3,
 }
 
-const NO_ROW: u16 = u16::MAX;
 const SLOTS: usize = slot(Encoding::Vop3, 1024);
 
 const fn slot(encoding: Encoding, opcode: u32) -> usize {
@@ -58,18 +60,18 @@ const fn slot(encoding: Encoding, opcode: u32) -> usize {
 }
 
 /// The row of every opcode. Two rows that claim one opcode stop the build.
-static INDEX: [u16; SLOTS] = {
-    let mut index = [NO_ROW; SLOTS];
+static INDEX: [Option<&Row>; SLOTS] = {
+    let mut index: [Option<&Row>; SLOTS] = [None; SLOTS];
     let mut at = 0;
     while at < ROWS.len() {
         let row = &ROWS[at];
         let own = slot(row.encoding, row.opcode as u32);
-        assert!(index[own] == NO_ROW, "two rows share an opcode");
-        index[own] = at as u16;
+        assert!(index[own].is_none(), "two rows share an opcode");
+        index[own] = Some(row);
         if let Some(opcode) = row.long_opcode() {
             let long = slot(Encoding::Vop3, opcode);
-            assert!(index[long] == NO_ROW, "two rows share a VOP3 opcode");
-            index[long] = at as u16;
+            assert!(index[long].is_none(), "two rows share a VOP3 opcode");
+            index[long] = Some(row);
         }
         at += 1;
     }
@@ -77,18 +79,14 @@ static INDEX: [u16; SLOTS] = {
 };
 
 impl Row {
+    #[inline]
     fn find(encoding: Encoding, opcode: u32) -> Option<&'static Row> {
-        ROWS.get(usize::from(*INDEX.get(slot(encoding, opcode))?))
-    }
-
-    /// Whether a literal follows the instruction whatever its source fields say.
-    const fn has_constant(&self) -> bool {
-        matches!(self.reads, [Type::K, ..] | [_, Type::K, ..] | [_, _, Type::K])
+        *INDEX.get(slot(encoding, opcode))?
     }
 
     /// The opcode of this row's VOP3 form, if it has one beside its short form.
     const fn long_opcode(&self) -> Option<u32> {
-        let short_only = self.has_constant() || matches!(self.writes, [Type::Sgpr] | [_, Type::Swapped]);
+        let short_only = self.shape.has_constant || matches!(self.writes, [Type::Sgpr] | [_, Type::Swapped]);
         let packed = matches!(self.reads, [Type::PkF16 | Type::Bytes, ..]);
         let base = match self.encoding {
             _ if short_only || packed => return None,

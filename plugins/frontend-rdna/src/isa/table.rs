@@ -5,7 +5,7 @@
 use hotshade_plugin_api::ir::{Atomic, Op, Predicate, Scope};
 
 use super::Type::*;
-use super::{Encoding, Row};
+use super::{Encoding, Row, Shape};
 use crate::lower::integer::Sum;
 use crate::lower::{Half::*, Logic, Lowering::*, Width::*};
 use crate::lower::{control, division, float, integer, lanes, lds, scalar, vector};
@@ -32,6 +32,7 @@ macro_rules! opcodes {
             writes: &$writes,
             reads: &$reads,
             lowering: $lowering,
+            shape: Shape::new(Encoding::$encoding, &$writes, &$reads),
         }),*];
     };
 }
@@ -221,11 +222,11 @@ opcodes! {
     s_barrier                  Sopp(0x0a) [] []            => Custom(control::barrier);
     s_setkill                  Sopp(0x0b) [] [Uimm]        => Missing(TRAPS);
     s_waitcnt                  Sopp(0x0c) [] [Counters]    => Nothing;
-    s_sethalt                  Sopp(0x0d) [] [Uimm]        => Missing(TRAPS);
+    s_sethalt                  Sopp(0x0d) [] [Uimm]        => Nothing;
     s_sleep                    Sopp(0x0e) [] [Uimm]        => Nothing;
     s_setprio                  Sopp(0x0f) [] [Uimm]        => Nothing;
     s_sendmsg                  Sopp(0x10) [] [Message, M0] => Custom(control::send_message);
-    s_sendmsghalt              Sopp(0x11) [] [Message, M0] => Missing(TRAPS);
+    s_sendmsghalt              Sopp(0x11) [] [Message, M0] => Custom(control::send_message);
     s_trap                     Sopp(0x12) [] [Uimm]        => Nothing;
     s_icache_inv               Sopp(0x13) [] []            => Nothing;
     s_incperflevel             Sopp(0x14) [] [Uimm]        => Nothing;

@@ -8,11 +8,13 @@ use super::loops::{self, Changes};
 use super::registers::{JUMP_TARGET, SCC, SPILLS, State, VGPRS};
 use super::{Lowerer, Recipe, control};
 use crate::flow::{Edge, Exit, Graph, Location, Node, Trace};
-use crate::isa::{Modifiers, code};
+use crate::isa::{Instruction, Modifiers, code};
 use crate::launch::{Launch, Mode};
 
 /// The most IR values, and the most unread register contents, of one shader.
 const MAX_VALUES: usize = 4 << 20;
+/// How many registers are compared at a time.
+const RUN: usize = 32;
 
 pub fn function(launch: &Launch, trace: &Trace<'_>, graph: &Graph, exact: bool) -> Result<Function, Refusal> {
     let [x, y, z] = launch.group_size;
@@ -36,14 +38,19 @@ pub fn function(launch: &Launch, trace: &Trace<'_>, graph: &Graph, exact: bool) 
         trace,
         graph,
         exact,
-        state: State { slots: vec![Slot::of(unset); SPILLS + trace.spill_lanes.len()], mode: Some(launch.mode) },
+        state: State {
+            slots: vec![Slot::of(unset); (SPILLS + trace.spill_lanes.len()).next_multiple_of(RUN)],
+            mode: Some(launch.mode),
+        },
         lazy: Lazy::default(),
         exec: None,
+        plain_mode: None,
         scratch_offset,
         uses_scratch: false,
         at: Location::ENTRY,
         modifiers: Modifiers::default(),
         written_lanes: unset,
+        keeps_signalling: false,
         fault: None,
         condition: unset,
     };
@@ -125,12 +132,17 @@ impl Walk {
         }
         for state in states().skip(1) {
             // Few registers differ, so they are compared in runs.
-            for (run, (ours, theirs)) in first.slots.chunks(32).zip(state.slots.chunks(32)).enumerate() {
-                if ours.iter().zip(theirs).fold(false, |differs, (a, b)| differs | (a != b)) {
-                    for (position, (a, b)) in (32 * run..).zip(ours.iter().zip(theirs)) {
-                        if a != b && l.state.slots[position] == *a {
-                            join(l, position);
-                        }
+            let (ours, theirs) = (first.slots.as_chunks::<RUN>().0, state.slots.as_chunks::<RUN>().0);
+            let differs = |ours: &[Slot; RUN], theirs: &[Slot; RUN]| {
+                (0..RUN).fold(0, |bits, at| bits | ours[at].difference(theirs[at])) != 0
+            };
+            for (run, (ours, theirs)) in ours.iter().zip(theirs).enumerate().filter(|(_, (a, b))| differs(a, b)) {
+                let mut differing = (0..RUN).fold(0u32, |bits, at| bits | u32::from(ours[at] != theirs[at]) << at);
+                while differing != 0 {
+                    let at = differing.trailing_zeros() as usize;
+                    differing &= differing - 1;
+                    if l.state.slots[RUN * run + at] == ours[at] {
+                        join(l, RUN * run + at);
                     }
                 }
             }
@@ -224,20 +236,27 @@ impl Lowerer<'_> {
     }
 
     fn block_body(&mut self, node: &Node) -> Result<(), Refusal> {
-        let mut at = node.start;
+        let (mut at, mut words) = (node.start, self.trace.words(node.start));
         self.at = at;
+        self.note_mode();
         for _ in 0..node.instructions {
-            let inst = self.trace.decode(at)?;
-            self.at = at;
+            let decoded = Instruction::decode(words, self.launch.wave64);
+            let inst = match &decoded {
+                Ok(inst) => inst,
+                Err(error) => return Err(self.trace.refusal(at, *error)),
+            };
+            self.at.word = at.word;
             self.set_origin(at.byte_offset());
-            self.instruction(&inst);
+            if !self.plain_vector(inst) {
+                self.instruction(inst);
+            }
             if let Some(reason) = self.fault {
                 return Err(at.unsupported(format!("{} is not supported: {reason}", inst.row.mnemonic)));
             }
             if self.function().value_count() > MAX_VALUES {
                 break;
             }
-            at = at.after(inst.len.into());
+            (at, words) = (at.after(inst.len.into()), &words[inst.len.into()..]);
         }
         if self.function().value_count().max(self.lazy.size()) > MAX_VALUES {
             return Err(at.malformed(format!("the shader needs over {MAX_VALUES} IR values")));

@@ -86,9 +86,9 @@ pub fn barrier(l: &mut Lowerer, _: &Instruction) {
     l.barrier();
 }
 
-/// A compute shader's only messages are interrupts, which leave its results alone.
+/// A compute shader's only message is an interrupt, which leaves its results alone. Message 0 is none.
 pub fn send_message(l: &mut Lowerer, inst: &Instruction) {
-    if inst.immediate() & 15 != 1 {
+    if inst.immediate() & 15 > 1 {
         l.refuse("only the interrupt message means anything in a compute shader");
     }
 }
@@ -101,6 +101,7 @@ fn change_mode(l: &mut Lowerer, field: u32, bits: u32) {
     let overwrites_all = Mode::KNOWN_BITS & !field == 0;
     let old = l.state.mode.or(overwrites_all.then_some(Mode(0)));
     l.state.mode = old.map(|old| Mode((old.0 & !field | bits & field) & Mode::KNOWN_BITS));
+    l.note_mode();
 }
 
 pub fn round_mode(l: &mut Lowerer, inst: &Instruction) {
@@ -131,7 +132,7 @@ pub fn set_register(l: &mut Lowerer, inst: &Instruction) {
             let value = l.read(inst, inst.src[1]);
             match l.known(value) {
                 Some(bits) => change_mode(l, field, (bits as u32) << first),
-                None => l.state.mode = None,
+                None => (l.state.mode, l.plain_mode) = (None, None),
             }
         }
         // Scratch memory is the lane's own wherever the ring lies, and there are no traps.

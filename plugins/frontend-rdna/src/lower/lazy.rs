@@ -29,6 +29,11 @@ impl Slot {
         Slot(value.0)
     }
 
+    /// Zero if they are equal. Unlike `==`, it can be or-ed together in vector registers.
+    pub fn difference(self, other: Slot) -> u32 {
+        self.0 ^ other.0
+    }
+
     /// Both halves of the mask that this is the low half of.
     pub fn halves(self) -> Pair {
         [self, Slot(self.0 | Self::HIGH)]
@@ -136,7 +141,7 @@ impl Lazy {
 }
 
 impl Lowerer<'_> {
-    #[inline]
+    #[inline(always)]
     pub(super) fn node(&mut self, holds: Holds, formula: Formula) -> Slot {
         let depth = match formula {
             Formula::Bitwise { operands: [a, b], .. } | Formula::Choice { operands: [a, b], .. } => {
@@ -199,11 +204,13 @@ impl Lowerer<'_> {
         if self.function()[value].ty == Type::MASK { self.mask_bits(value, slot.half()) } else { value }
     }
 
+    #[inline]
     fn make(&mut self, index: usize) -> Value {
-        let Node { formula, block, value, .. } = self.lazy.nodes[index];
-        if let Some(value) = value {
-            return value;
-        }
+        self.lazy.nodes[index].value.unwrap_or_else(|| self.make_anew(index))
+    }
+
+    fn make_anew(&mut self, index: usize) -> Value {
+        let Node { formula, block, .. } = self.lazy.nodes[index];
         let value = match formula {
             Formula::Masked { .. } | Formula::Lane { .. } => return self.make_layers(index),
             Formula::Phi { .. } => self.open_phi(block, Type::B32, [Slot(Slot::NODE | index as u32); 2]),

@@ -64,13 +64,13 @@ impl Changes {
 
     fn add_instruction(&mut self, trace: &Trace<'_>, inst: &Instruction, wave64: bool) {
         let spills = &trace.spill_lanes;
-        match (inst.row.lowering, inst.constant_lane(wave64)) {
-            (Lowering::WriteLane, Some(lane)) => {
+        match inst.row.lowering {
+            Lowering::WriteLane if let Some(lane) = inst.constant_lane(wave64) => {
                 self.written.insert(vgpr_position(inst.dst[0].code));
                 spill_position(spills, inst.dst[0].code, lane).into_iter().for_each(|at| self.written.insert(at));
                 return;
             }
-            (Lowering::SetPc | Lowering::SwapPc, _) => self.written.insert(JUMP_TARGET),
+            Lowering::SetPc | Lowering::SwapPc => self.written.insert(JUMP_TARGET),
             _ => {}
         }
         let is_relative = inst.src[1].ty == Type::M0 && !inst.row.mnemonic.contains("movrels_");

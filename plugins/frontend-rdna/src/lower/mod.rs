@@ -42,6 +42,7 @@ pub mod lds;
 mod loops;
 mod masks;
 pub mod memory;
+mod plain;
 mod registers;
 mod rounding;
 pub mod scalar;
@@ -49,7 +50,7 @@ pub mod vector;
 
 use std::ops::{Deref, DerefMut};
 
-use hotshade_plugin_api::ir::{Atomic, Builder, Op, Predicate, Scope, Value};
+use hotshade_plugin_api::ir::{Atomic, Builder, FloatMode, Op, Predicate, Scope, Value};
 
 pub use blocks::function;
 pub use lazy::Recipe;
@@ -136,6 +137,8 @@ pub struct Lowerer<'a> {
     lazy: Lazy,
     /// EXEC as a mask, once it has been asked for.
     exec: Option<Value>,
+    /// The mode of f32 ops, if the guest's mode asks for no more than that.
+    plain_mode: Option<FloatMode>,
     /// The wave's offset in the scratch ring: a zero of its own, by which scratch accesses are recognised.
     scratch_offset: Value,
     uses_scratch: bool,
@@ -144,6 +147,8 @@ pub struct Lowerer<'a> {
     at: Location,
     modifiers: Modifiers,
     written_lanes: Value,
+    /// Whether a 16-bit signalling NaN must still signal as an f32.
+    keeps_signalling: bool,
     /// Why it cannot be lowered. Lowering goes on to its end with stand-in values.
     fault: Option<&'static str>,
     /// The condition of the branch that ends the block.
@@ -214,7 +219,7 @@ impl Lowerer<'_> {
         (self.function()[value].op == op).then(|| self.function().operands(value).try_into().ok()).flatten()
     }
 
-    #[inline]
+    #[inline(never)]
     fn instruction(&mut self, inst: &Instruction) {
         use Lowering::*;
         let is_scalar = matches!(inst.row.encoding, Encoding::Sop1 | Encoding::Sop2 | Encoding::Sopc | Encoding::Sopk);

@@ -44,7 +44,7 @@ pub fn spill_position(spill_lanes: &[(u16, u8)], vgpr: u16, lane: u8) -> Option<
 /// Scalar operands.
 impl Lowerer<'_> {
     /// One word of an operand that is not a VGPR.
-    #[inline]
+    #[inline(always)]
     pub(super) fn scalar(&mut self, inst: &Instruction, operand: Operand, word: u16) -> Slot {
         if operand.is_sgpr() && operand.code + word < code::ZERO {
             return self.state.slots[usize::from(operand.code + word)];
@@ -159,7 +159,7 @@ impl Lowerer<'_> {
 
 /// Vector operands, and operands of either kind.
 impl Lowerer<'_> {
-    #[inline]
+    #[inline(always)]
     pub(super) fn vgpr_slot(&mut self, number: u16) -> Slot {
         if !(code::VGPR..code::VGPR + 256).contains(&number) {
             return Slot::of(self.refused(NO_SUCH_REGISTER));
@@ -168,12 +168,13 @@ impl Lowerer<'_> {
     }
 
     /// A VGPR's value in the lanes of EXEC. The other lanes hold anything.
-    #[inline]
+    #[inline(always)]
     pub(super) fn vgpr(&mut self, number: u16) -> Value {
         let slot = self.vgpr_slot(number);
-        if let Some(value) = slot.value() {
-            return value;
-        }
+        slot.value().unwrap_or_else(|| self.active_lanes(slot))
+    }
+
+    fn active_lanes(&mut self, slot: Slot) -> Value {
         if let Some(&Formula::Masked { mask, new, .. }) = self.lazy.formula(slot) {
             let exec = self.exec();
             if self.is_within(exec, mask) {
@@ -190,7 +191,7 @@ impl Lowerer<'_> {
     }
 
     /// Writes the lanes of [`written_lanes`](Self::written_lanes).
-    #[inline]
+    #[inline(always)]
     pub(super) fn set_vgpr(&mut self, number: u16, new: Value) {
         let (mask, mut old) = (self.written_lanes, self.vgpr_slot(number));
         if self.fault.is_some() {
@@ -218,11 +219,15 @@ impl Lowerer<'_> {
     }
 
     /// One word of any operand.
-    #[inline]
+    #[inline(always)]
     pub(super) fn word(&mut self, inst: &Instruction, operand: Operand, word: u16) -> Value {
         if operand.is_vgpr() {
             return self.vgpr(operand.code + word);
         }
+        self.scalar_word(inst, operand, word)
+    }
+
+    fn scalar_word(&mut self, inst: &Instruction, operand: Operand, word: u16) -> Value {
         let slot = self.scalar(inst, operand, word);
         self.bits(slot)
     }
@@ -239,7 +244,6 @@ impl Lowerer<'_> {
         if operand.count == 1 { self.word(inst, operand, 0) } else { self.double_word(inst, operand, 0) }
     }
 
-    #[inline]
     pub(super) fn set_word(&mut self, operand: Operand, word: u16, value: Value) {
         match operand.is_vgpr() {
             true => self.set_vgpr(operand.code + word, value),

@@ -31,6 +31,8 @@ impl Lowerer<'_> {
             let computes_in_own_format = single || source == Type::F64 || destination == Type::F64;
             let flush = computes_in_own_format && mode.flushes_inputs(single) && mode.flushes_results(single);
             self.set_float_mode(FloatMode { flush, ieee: mode.ieee() });
+            let orders = matches!(inst.row.lowering, Lowering::Plain(Op::FMIN | Op::FMAX) | Lowering::Chain(..));
+            self.keeps_signalling = self.exact && mode.ieee() && orders;
         }
     }
 
@@ -62,7 +64,7 @@ impl Lowerer<'_> {
     }
 
     #[inline]
-    fn signed(&mut self, mut value: Value, absolute: bool, negate: bool) -> Value {
+    pub(super) fn signed(&mut self, mut value: Value, absolute: bool, negate: bool) -> Value {
         if absolute {
             value = self.fabs(value);
         }
@@ -89,7 +91,12 @@ impl Lowerer<'_> {
             _ => {
                 let flushes = self.exact && self.mode().flushes_inputs(false);
                 let half = if flushes { self.flushed(half, Format::HALF) } else { half };
-                self.f16_to_f32(half)
+                let single = self.f16_to_f32(half);
+                if !self.keeps_signalling {
+                    return single;
+                }
+                let is_signalling = ir!(self, (ult (isub (and half 0x7fff) 0x7c01) 0x1ff));
+                ir!(self, (select is_signalling (and single { !(1 << 22) }) single))
             }
         }
     }

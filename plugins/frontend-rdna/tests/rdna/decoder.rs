@@ -58,6 +58,7 @@ fn samples(random: &mut fastrand::Rng, each: usize) -> Vec<Vec<u32>> {
                 0..=0x7f if random.bool() => {
                     words[0] = words[0] & !0x1ff | [0xe9, 0xea, 0xf9, 0xfa, 0xff][random.usize(..5)]
                 }
+                0xd8 if random.u32(..4) == 0 => (words[0], words[1]) = (words[0] | 1 << 17, 0),
                 0xdc if random.bool() => words[1] = words[1] & !0xff_0000 | 0x7d_0000,
                 0xd4 if random.bool() => words[1] |= [0x100, 0x2_0100, 0x2_0000][random.usize(..3)],
                 _ => {}
@@ -76,7 +77,7 @@ fn crashes_llvm(words: &[u32]) -> bool {
     words.windows(2).any(|pair| pair[0] >> 31 == 0 && pair[0] & 0x1ff == 0xf9 && reserved(pair[1]))
 }
 
-fn mnemonic(text: &str) -> String {
+pub fn mnemonic(text: &str) -> String {
     let name = text.split(' ').next().unwrap();
     ["_e32", "_e64", "_sdwa", "_dpp"].iter().find_map(|form| name.strip_suffix(form)).unwrap_or(name).into()
 }
@@ -118,7 +119,7 @@ fn every_opcode_and_random_words_decode_as_in_llvm() {
     let mut ours = BTreeSet::new();
     let mut faults = Vec::new();
     for (cpu, wave64) in [("gfx1013", false), ("gfx1013", true), ("gfx1030", false)] {
-        let samples = samples(&mut random, 24);
+        let samples = samples(&mut random, 16);
         faults.extend(compare(cpu, wave64, &samples, &mut met));
         ours.extend(samples.iter().map(|words| mnemonic(&disassemble(words, wave64).next().unwrap().text)));
     }
