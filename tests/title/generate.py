@@ -158,8 +158,13 @@ def record(driver: Path, spirv: Path, program: Program, pool: Pool) -> tuple[int
     raise Failure("its results are too sensitive to rounding, or not finite, for every window")
 
 
-def build(driver: Path, folder: Path, program: Program, pool: Pool) -> tuple[list[str], bytes]:
-    """Returns the program's mnemonics and its part of the fixture."""
+def build_driver(work: Path) -> Path:
+    run("cc", "-O1", "-o", work / "driver", HERE / "driver.c", "-lvulkan")
+    return work / "driver"
+
+
+def compile_program(driver: Path, folder: Path, program: Program) -> tuple[Path, dict[str, int], list[int]]:
+    """Leaves code.bin and code.s in the folder. Returns the source's SPIR-V, the registers and the user data slots."""
     folder.mkdir(parents=True, exist_ok=True)
     source, spirv = folder / "source.comp", folder / "source.spv"
     source.write_text(program.source())
@@ -174,6 +179,12 @@ def build(driver: Path, folder: Path, program: Program, pool: Pool) -> tuple[lis
     registers, slots = parse_registers(dump["pm4"]), dump["slots"]
     if {slot for slot, first in enumerate(slots) if first >= 0} - {SCRATCH_SLOT} != {SET_SLOT, PUSH_SLOT}:
         raise Failure("it needs user data besides the descriptor set and the tick")
+    return spirv, registers, slots
+
+
+def build(driver: Path, folder: Path, program: Program, pool: Pool) -> tuple[list[str], bytes]:
+    """Returns the program's mnemonics and its part of the fixture."""
+    spirv, registers, slots = compile_program(driver, folder, program)
     code = (folder / "code.bin").read_bytes()
     salts = [4 * index for index, (word,) in enumerate(struct.iter_unpack("<I", code)) if word == SALT]
     if len(salts) != 1:
@@ -186,8 +197,7 @@ def build(driver: Path, folder: Path, program: Program, pool: Pool) -> tuple[lis
 
 
 def generate(work: Path) -> bytes:
-    driver, pool, chosen = work / "driver", make_pool(), list(programs())
-    run("cc", "-O1", "-o", driver, HERE / "driver.c", "-lvulkan")
+    driver, pool, chosen = build_driver(work), make_pool(), list(programs())
 
     def attempt(program: Program) -> tuple[list[str], bytes] | str:
         try:

@@ -1,5 +1,6 @@
 //! `hotshade demo`: plays the built-in title through the calls that an emulator makes, and checks every frame.
 
+use std::collections::HashSet;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
@@ -45,6 +46,9 @@ pub struct Args {
     /// Draw each shader in turn, one a frame, in place of the title's own play
     #[arg(long)]
     gallery: bool,
+    /// Save the first failure of each shader in this folder, as a job for `hotshade bisect`
+    #[arg(long, value_name = "DIR")]
+    save_failures: Option<PathBuf>,
     /// Run on the interpreter even if there is a Vulkan device
     #[arg(long)]
     interpret: bool,
@@ -84,7 +88,9 @@ pub fn run(args: Args, output: &Output) -> Result<()> {
     })?;
     output.text(format_args!("Playing a title of {} shaders on {}. Ctrl-C stops it.", guest.len(), executor.name()))?;
 
-    let mut game = Game { runtime, executor, guest, registered: Vec::new(), mismatches: 0, first_mismatch: None };
+    let failures = args.save_failures.clone().map(|folder| (folder, HashSet::new()));
+    let mut game =
+        Game { runtime, executor, guest, registered: Vec::new(), mismatches: 0, first_mismatch: None, failures };
     let played = game.load(&args, &interrupt).and_then(|()| game.play(&args, &interrupt));
     if !game.runtime.shutdown(SHUTDOWN_LIMIT) {
         log::warn!("not everything that was built could be stored");
@@ -98,6 +104,11 @@ pub fn run(args: Args, output: &Output) -> Result<()> {
     let complaints = game.executor.validation_messages();
     ensure!(complaints == 0, "the Vulkan validation layer reported {complaints} problems");
     Ok(())
+}
+
+fn registers(shader: title::Shader) -> Vec<Register> {
+    let register = |(name, value)| Some(Register { id: job::register_id(name)?, value });
+    shader.registers().into_iter().filter_map(register).collect()
 }
 
 /// Lays out guest memory, and gives it to the Vulkan device if there is one.
@@ -123,14 +134,15 @@ struct Game {
     registered: Vec<Shader>,
     mismatches: u64,
     first_mismatch: Option<String>,
+    /// Where failures are saved, and the shaders that have one there.
+    failures: Option<(PathBuf, HashSet<usize>)>,
 }
 
 impl Game {
     /// The loading screen: announces every shader at once, and waits for what the `prepare` policy wants done ahead.
     fn load(&mut self, args: &Args, interrupt: &Interrupt) -> Result<()> {
         for shader in &self.guest {
-            let register = |(name, value)| Some(Register { id: job::register_id(name)?, value });
-            let registers: Vec<_> = shader.registers().into_iter().filter_map(register).collect();
+            let registers = registers(*shader);
             // Like a real game, the title does not say where its code ends.
             let programs = [Code { role: Role::COMPUTE, address: shader.address(), size: None }];
             let request = Registration { programs: &programs, registers: &registers, target: self.executor.target() };
@@ -172,7 +184,11 @@ impl Game {
         let mut is_wrong = false;
         for index in shaders {
             let place = |game: &Self| format!("frame {frame}, shader {}", game.guest[index].name());
-            if let Some(fault) = self.dispatch(index, frame as u32).with_context(|| place(self))? {
+            let outcome = self.dispatch(index, frame as u32);
+            if !matches!(outcome, Ok(None)) {
+                self.save_failure(index, frame as u32).unwrap_or_else(|cause| log::error!("{cause:#}"));
+            }
+            if let Some(fault) = outcome.with_context(|| place(self))? {
                 is_wrong = true;
                 if self.first_mismatch.is_none() {
                     log::error!("{}: {fault}", place(self));
@@ -195,6 +211,33 @@ impl Game {
         }
         let results = self.executor.memory().get(OUTPUT_ADDRESS, OUTPUT_SIZE as u64)?.try_into()?;
         Ok(shader.check(tick, results).err().map(|mismatch| mismatch.to_string()))
+    }
+
+    /// Saves a dispatch as a job, if that was asked for and the shader has none yet.
+    fn save_failure(&mut self, index: usize, tick: u32) -> Result<()> {
+        let Some((folder, saved)) = &mut self.failures else { return Ok(()) };
+        if !saved.insert(index) {
+            return Ok(());
+        }
+        std::fs::create_dir_all(&folder).with_context(|| format!("cannot make {}", folder.display()))?;
+        self.executor.write(OUTPUT_ADDRESS, &[0; OUTPUT_SIZE])?;
+        let shader = self.guest[index];
+        let (name, size) = (shader.name(), Some(shader.program().code.len() as u64));
+        let inputs: Vec<_> = title::memory().iter().map(|(at, bytes)| *at..at + bytes.len() as u64).collect();
+        let capture = job::Capture {
+            name: &name,
+            registration: &Registration {
+                programs: &[Code { role: Role::COMPUTE, address: shader.address(), size }],
+                registers: &registers(shader),
+                target: self.executor.target(),
+            },
+            user_data: &shader.user_data(tick),
+            groups: shader.groups(),
+            inputs: &inputs,
+            outputs: &[OUTPUT_ADDRESS..OUTPUT_ADDRESS + OUTPUT_SIZE as u64],
+        };
+        capture.save(&mut self.executor.memory(), &folder.join(name.replace(['/', '#'], "-") + ".json"))?;
+        Ok(())
     }
 
     fn summary(&self, frames: u64) -> Summary {

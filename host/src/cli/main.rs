@@ -5,6 +5,7 @@
 
 mod ab;
 mod activate;
+mod bisect;
 mod cache;
 mod compile;
 mod coverage;
@@ -54,6 +55,8 @@ enum Command {
     Cache(cache::Args),
     /// Start a plugin of your own, or check one
     Plugin(plugin::Args),
+    /// Find the shader, and the pass or other step, behind a wrong result
+    Bisect(bisect::Args),
     /// List the guest code of a job, or of a raw file
     Disasm(disasm::Args),
     /// List the opcodes that are decoded, lowered and tested
@@ -73,6 +76,7 @@ fn run(cli: Cli) -> anyhow::Result<()> {
         Command::Use(args) => activate::run(args, &output),
         Command::Cache(args) => cache::run(args, &output),
         Command::Plugin(args) => plugin::run(args, &output),
+        Command::Bisect(args) => bisect::run(args, &output),
         Command::Disasm(args) => disasm::run(args, &output),
         Command::Coverage(args) => coverage::run(args, &output),
         Command::Doctor(args) => doctor::run(args, &output),

@@ -4,9 +4,7 @@ use std::fmt::Write;
 use std::path::PathBuf;
 
 use anyhow::{Result, bail};
-use hotshade::executor::{self, Executor, Interpreter};
-use hotshade::job::{Job, Stage, Work};
-use hotshade::vulkan::{self, DeviceExecutor};
+use hotshade::job::Job;
 use serde::Serialize;
 
 use crate::Output;
@@ -46,31 +44,10 @@ struct Read {
 
 pub fn run(args: Args, output: &Output) -> Result<()> {
     let mut job = Job::load(&args.job)?;
-    let groups = match job.work {
-        Some(Work::Dispatch(groups)) => groups,
-        Some(Work::Draw) => bail!(job.error("draw", "draws are not supported; only a dispatch can be run")),
-        None => bail!(job.error("dispatch", "missing, so there is nothing to run")),
-    };
-    let shaders: Vec<_> = job.shaders.iter().copied().filter(|shader| shader.stage == Stage::Compute).collect();
-    let memory = std::mem::take(&mut job.memory);
-    let mut executor: Box<dyn Executor> = if args.interpret {
-        Box::new(Interpreter::new(memory).with_timeout(args.device.settings().timeout))
-    } else {
-        match DeviceExecutor::new(&args.device.settings(), memory) {
-            Err(error @ vulkan::Error::NoDevice(_)) => bail!("{error}; install a driver, or pass --interpret"),
-            opened => Box::new(opened?),
-        }
-    };
-
-    let target = args.float.apply(executor.target().clone());
+    shared::groups(&job)?;
+    let mut executor = args.device.executor(args.interpret, std::mem::take(&mut job.memory))?;
     let (fault, builds) = args.compile.with_runtime(|runtime| {
-        let mut dispatch = || -> Result<_, executor::Error> {
-            let shader = shared::register(runtime, &job, executor.memory(), &shaders, &target)?;
-            executor.dispatch(runtime, &shader, &shared::compute_user_data(&job), groups)?;
-            executor.finish(&job.read)
-        };
-        let fault = dispatch().map_err(|cause| shared::shader_error(&job, &shaders, cause))?;
-        Ok((fault, runtime.counters().builds))
+        Ok((shared::dispatch(runtime, &job, &mut *executor, args.float)?, runtime.counters().builds))
     })?;
     if executor.validation_messages() > 0 {
         bail!(job.error("", format!("the Vulkan validation layer gave {} messages", executor.validation_messages())));

@@ -3,11 +3,11 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::Result;
-use hotshade::executor::Memory;
-use hotshade::job::{Job, JobError, JobShader, Stage};
+use anyhow::{Result, bail};
+use hotshade::executor::{self, Executor, Interpreter, Memory};
+use hotshade::job::{Job, JobError, JobShader, Stage, Work};
 use hotshade::runtime::{self, Code, Config, Registration, Runtime, Schedule, Shader};
-use hotshade::vulkan;
+use hotshade::vulkan::{self, DeviceExecutor};
 use hotshade_plugin_api::compile::{Feature, Register, Role, Target, register};
 
 /// How long a command waits for its writes at the end.
@@ -30,6 +30,17 @@ pub struct DeviceArgs {
 impl DeviceArgs {
     pub fn settings(&self) -> vulkan::Settings {
         vulkan::Settings { device: self.device.clone(), validate: self.validate, timeout: self.timeout }
+    }
+
+    /// Opens the device, or the interpreter.
+    pub fn executor(&self, interpret: bool, memory: Memory) -> Result<Box<dyn Executor>> {
+        if interpret {
+            return Ok(Box::new(Interpreter::new(memory).with_timeout(self.timeout)));
+        }
+        match DeviceExecutor::new(&self.settings(), memory) {
+            Err(error @ vulkan::Error::NoDevice(_)) => bail!("{error}; install a driver, or pass --interpret"),
+            opened => Ok(Box::new(opened?)),
+        }
     }
 }
 
@@ -79,7 +90,7 @@ impl CompileArgs {
     pub fn with_runtime<T>(&self, work: impl FnOnce(&Runtime) -> Result<T>) -> Result<T> {
         let mut config = Config { workers: 1, ..Config::default() };
         config.plugins.dir = self.plugins.clone();
-        config.plugins.no_passes = self.passes == Passes::None;
+        config.plugins.max_passes = if self.passes == Passes::None { 0 } else { usize::MAX };
         config.cache.folder = self.cache.clone();
         let runtime = Runtime::new(config)?;
         let result = work(&runtime);
@@ -108,6 +119,27 @@ pub fn register(
     let registers: Vec<_> = job.registers.iter().map(|&(id, value)| Register { id, value }).collect();
     let registration = Registration { programs: &programs, registers: &registers, target };
     runtime.register(&registration, Schedule::Deferred, &mut &*memory)
+}
+
+/// The workgroups of a job that can be run.
+pub fn groups(job: &Job) -> Result<[u32; 3], JobError> {
+    match job.work {
+        Some(Work::Dispatch(groups)) => Ok(groups),
+        Some(Work::Draw) => Err(job.error("draw", "draws are not supported; only a dispatch can be run")),
+        None => Err(job.error("dispatch", "missing, so there is nothing to run")),
+    }
+}
+
+/// Runs a job's dispatch and reads its ranges back. Gives the address of an access that was dropped, if any was.
+pub fn dispatch(runtime: &Runtime, job: &Job, executor: &mut dyn Executor, float: Float) -> Result<Option<u64>> {
+    let shaders: Vec<_> = job.shaders.iter().copied().filter(|shader| shader.stage == Stage::Compute).collect();
+    let (groups, target) = (groups(job)?, float.apply(executor.target().clone()));
+    let mut dispatch = || -> Result<_, executor::Error> {
+        let shader = register(runtime, job, executor.memory(), &shaders, &target)?;
+        executor.dispatch(runtime, &shader, &compute_user_data(job), groups)?;
+        executor.finish(&job.read)
+    };
+    Ok(dispatch().map_err(|cause| shader_error(job, &shaders, cause))?)
 }
 
 pub fn compute_user_data(job: &Job) -> [u32; 16] {

@@ -3,6 +3,7 @@
 mod check;
 mod file;
 mod registers;
+mod save;
 #[cfg(test)]
 mod tests;
 
@@ -12,6 +13,7 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 pub use registers::register_id;
+pub use save::Capture;
 
 use crate::executor::Memory;
 

@@ -77,6 +77,16 @@ pub fn register_id(name: &str) -> Option<u32> {
     })
 }
 
+/// The name of a register, if it has one here.
+pub(super) fn register_name(id: u32) -> Option<String> {
+    let single = SINGLE.iter().find(|(_, known)| *known == id).map(|(name, _)| (*name).to_owned());
+    single.or_else(|| {
+        NUMBERED.iter().find_map(|&(prefix, first, count)| {
+            (0..count).find(|index| first + 4 * index == id).map(|index| format!("{prefix}{index}"))
+        })
+    })
+}
+
 /// Whether a name that has no id here may still be a real register, rather than a mistake.
 pub(super) fn is_in_other_block(name: &str) -> bool {
     let name = name.to_ascii_uppercase();

@@ -112,3 +112,90 @@ fn damage_anywhere_gives_one_line_or_a_job() {
         }
     }
 }
+
+#[test]
+fn a_captured_dispatch_loads_again_with_all_that_could_be_read() {
+    use hotshade_plugin_api::compile::{Register, Role, Target};
+
+    let mut guest = Memory::new([0x1ff8..0x2010, 0x5000..0x7003, 0x9000..0x9010]);
+    for address in [0x1ff8, 0x200c, 0x5ffe, 0x6fff, 0x9000] {
+        guest.write(address, &(address as u32).to_le_bytes()).unwrap();
+    }
+    let programs = [crate::runtime::Code { role: Role::COMPUTE, address: 0x1ff8, size: Some(8) }];
+    let registers = [(0xB848, 1), (0xB848, 2), (0xB900, 3), (4, 4)].map(|(id, value)| Register { id, value });
+    let registration =
+        crate::runtime::Registration { programs: &programs, registers: &registers, target: &Target::new() };
+    let (inputs, outputs) = ([0x6000..0x8800, 0x5000..0x6100, 0x3000..0x4000], [0x9000..0x9008, 0x9008..0x9010]);
+    let capture = Capture {
+        name: "a \"name\"",
+        registration: &registration,
+        user_data: &[7, 8],
+        groups: [1, 2, 3],
+        inputs: &inputs,
+        outputs: &outputs,
+    };
+    let folder = tempfile::tempdir().unwrap();
+    let job = capture.save(&mut &guest, &folder.path().join("job.json")).unwrap();
+    assert_eq!((job.memory, job.name.as_deref()), (guest.clone(), Some(capture.name)));
+    assert_eq!(job.registers, [(0xB848, 2), (0xB900, 7), (0xB904, 8)]);
+    assert_eq!(job.shaders, [JobShader { stage: Stage::Compute, address: 0x1ff8, size: Some(8) }]);
+    assert_eq!((job.work, job.read), (Some(Work::Dispatch([1, 2, 3])), outputs.to_vec()));
+
+    let everything = [0..u64::MAX, 0..1];
+    let error =
+        Capture { inputs: &everything, ..capture }.save(&mut &guest, &folder.path().join("job.json")).unwrap_err();
+    assert_eq!(error.field, "memory");
+}
+
+/// The JSON pointer of every value in a document.
+fn pointers(value: &Value, at: String, found: &mut Vec<String>) {
+    match value {
+        Value::Object(fields) => fields.iter().for_each(|(key, field)| pointers(field, format!("{at}/{key}"), found)),
+        Value::Array(items) => {
+            (0..).zip(items).for_each(|(index, item)| pointers(item, format!("{at}/{index}"), found))
+        }
+        _ => {}
+    }
+    found.push(at);
+}
+
+#[test]
+fn a_mangled_job_is_refused_in_one_line_or_holds_what_it_names() {
+    let mut places = Vec::new();
+    pointers(&sample(), String::new(), &mut places);
+    let numbers = [0, 1, 3, 4, 4096, 4100, 8192, 8199, u32::MAX.into(), 1 << 32, 1 << 63, u64::MAX - 3, u64::MAX];
+    let others =
+        json!([null, true, -1, 0.5, 1e300, "", " ", "0x", "é\n\u{0}", "code.bin", "..", "pixel", [], {}, [[]]]);
+    let (mut random, mut accepted) = (fastrand::Rng::with_seed(1), 0);
+    for _ in 0..3000 {
+        let mut job = sample();
+        for _ in 0..random.u32(1..4) {
+            let new = match random.u32(..4) {
+                0 => random.choice(others.as_array().unwrap()).cloned(),
+                1 => job.pointer(random.choice(&places).unwrap()).cloned(),
+                _ => random.choice(numbers).map(Value::from),
+            };
+            if let (Some(place), Some(new)) = (job.pointer_mut(random.choice(&places).unwrap()), new) {
+                *place = new;
+            }
+        }
+        let mut text = job.to_string().into_bytes();
+        match (random.u32(..8), random.usize(..text.len())) {
+            (0, at) => text.truncate(at),
+            (1, at) => text[at] = random.u8(..),
+            _ => {}
+        }
+        let shown = String::from_utf8_lossy(&text).into_owned();
+        match load(text) {
+            Err(error) => assert!(error.starts_with("job.json: ") && !error.contains('\n'), "{error:?} for {shown}"),
+            Ok(job) => {
+                let code = job.shaders.iter().map(|shader| (shader.address, shader.size.unwrap_or(4)));
+                let mut ranges =
+                    code.chain(job.read.iter().filter(|it| !it.is_empty()).map(|it| (it.start, it.end - it.start)));
+                assert!(ranges.all(|(address, size)| job.memory.get(address, size).is_ok()), "{shown}");
+                accepted += 1;
+            }
+        }
+    }
+    assert!(accepted > 100, "only {accepted} jobs were accepted");
+}

@@ -80,8 +80,8 @@ pub struct Settings {
     pub watch: bool,
     /// The `hotshade` program, in which each module is tried first. By default it is looked for beside this library.
     pub helper: Option<PathBuf>,
-    /// Runs no passes, whatever `hotshade.toml` says.
-    pub no_passes: bool,
+    /// Runs only so many of the passes that `hotshade.toml` names, from the first on. By default all run.
+    pub max_passes: usize,
     /// How long loading a module, or making an instance of it, may take before it counts as a stall.
     pub patience: Duration,
     /// Called first on the threads that watch and report.
@@ -91,7 +91,7 @@ pub struct Settings {
 impl Default for Settings {
     fn default() -> Self {
         let patience = Duration::from_secs(5);
-        Self { dir: None, watch: false, helper: None, no_passes: false, patience, on_thread_start: None }
+        Self { dir: None, watch: false, helper: None, max_passes: usize::MAX, patience, on_thread_start: None }
     }
 }
 

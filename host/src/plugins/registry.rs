@@ -45,7 +45,7 @@ impl Registry {
             let on_panic = move |identity, panic: &str| {
                 this.upgrade().map(|registry| registry.set_aside(identity, &format!("it {panic}")));
             };
-            let selection = Selection::new(Maker::new(settings.patience, Arc::new(on_panic)), settings.no_passes);
+            let selection = Selection::new(Maker::new(settings.patience, Arc::new(on_panic)), settings.max_passes);
             Self {
                 dir,
                 helper: Helper::find(settings.helper.clone(), settings.patience),

@@ -16,7 +16,7 @@ use super::{Active, Identity, PluginSet, PolicyFactory};
 /// What is remembered from one set to the next.
 pub struct Selection {
     pub maker: Maker,
-    no_passes: bool,
+    max_passes: usize,
     /// For the frontend, the backend and each slot, the names that have been active, the latest last.
     history: HashMap<&'static str, Vec<String>>,
     /// The options that each name last worked with.
@@ -32,10 +32,10 @@ pub struct Selection {
 }
 
 impl Selection {
-    pub fn new(maker: Maker, no_passes: bool) -> Self {
+    pub fn new(maker: Maker, max_passes: usize) -> Self {
         Self {
             maker,
-            no_passes,
+            max_passes,
             history: HashMap::new(),
             working_options: HashMap::new(),
             issued: HashMap::new(),
@@ -79,7 +79,7 @@ impl Selection {
         set.frontend = self.fill(<dyn Frontend>::NAME, config.frontend(), DEFAULT_FRONTEND, &|this, recipe| {
             this.activate(recipe, current.frontend.as_slice())
         });
-        for name in if self.no_passes { Vec::new() } else { config.passes() } {
+        for name in config.passes().into_iter().take(self.max_passes) {
             // Passes only optimise, so one that is missing is simply left out.
             let pass = self.find(&name, &|this, recipe| this.activate(recipe, &current.passes));
             set.passes.extend(pass);

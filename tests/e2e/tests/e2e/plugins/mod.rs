@@ -1,5 +1,6 @@
 //! Loading, swapping and steering plugins, with the modules of `tests/modules`.
 
+mod bisect;
 mod checks;
 mod commands;
 mod refusals;
