@@ -222,7 +222,7 @@ impl Game {
         std::fs::create_dir_all(&folder).with_context(|| format!("cannot make {}", folder.display()))?;
         self.executor.write(OUTPUT_ADDRESS, &[0; OUTPUT_SIZE])?;
         let shader = self.guest[index];
-        let (name, size) = (shader.name(), Some(shader.program().code.len() as u64));
+        let (name, size) = (shader.name(), Some(shader.code().len() as u64));
         let inputs: Vec<_> = title::memory().iter().map(|(at, bytes)| *at..at + bytes.len() as u64).collect();
         let capture = job::Capture {
             name: &name,

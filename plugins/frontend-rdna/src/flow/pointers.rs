@@ -16,7 +16,7 @@ use crate::lower::Lowering;
 /// The most values that one register is followed with, and so the largest jump table.
 const MAX_VALUES: usize = 1024;
 /// The most instructions looked at and values made, counting each visit.
-const MAX_STEPS: usize = 8 << 20;
+const MAX_STEPS: usize = 4 << 20;
 
 #[derive(Default)]
 pub struct Destinations {

@@ -121,7 +121,8 @@ impl Walk {
                 _ => inputs.iter().fold(Holds::Either, |holds, input| holds.max(l.holds(*input))),
             };
             l.lazy.inputs.resize(first_input + sources.len(), Slot::STALE);
-            l.state.slots[position] = l.node(holds, Formula::Phi { first_input: first_input as u32 });
+            let on_first_way = l.lazy.on_first_way(first.slots[position]);
+            l.state.slots[position] = l.node(holds, Formula::Phi { first_input: first_input as u32, on_first_way });
             if changes.is_some() {
                 head.phis.push((position as u32, first_input as u32));
             }

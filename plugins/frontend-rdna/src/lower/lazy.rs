@@ -86,6 +86,7 @@ pub enum Formula {
     /// One input for each edge into the block, from this position in [`Lazy::inputs`] on.
     Phi {
         first_input: u32,
+        on_first_way: Slot,
     },
     /// A bitwise op or a choice, where it is not yet known whether masks or bits are meant.
     Bitwise {
@@ -132,7 +133,15 @@ impl Lazy {
 
     #[inline]
     pub fn formula(&self, slot: Slot) -> Option<&Formula> {
-        slot.node().map(|node| &self.nodes[node].formula)
+        Some(&self.nodes.get(slot.node()?)?.formula)
+    }
+
+    /// What a register holds if the wave takes the first way into each block.
+    pub fn on_first_way(&self, slot: Slot) -> Slot {
+        match self.formula(slot) {
+            Some(Formula::Phi { on_first_way, .. }) => *on_first_way,
+            _ => slot,
+        }
     }
 
     pub fn depth(&self, slot: Slot) -> u8 {
@@ -334,7 +343,7 @@ impl Lowerer<'_> {
     pub(super) fn close_phis(&mut self) {
         let mut made = Vec::new();
         while let Some((phi, nodes)) = self.lazy.open_phis.pop() {
-            let [Some(&Formula::Phi { first_input: low }), Some(&Formula::Phi { first_input: high })] =
+            let [Some(&Formula::Phi { first_input: low, .. }), Some(&Formula::Phi { first_input: high, .. })] =
                 nodes.map(|node| self.lazy.formula(node))
             else {
                 continue;

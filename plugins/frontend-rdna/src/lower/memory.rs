@@ -63,8 +63,10 @@ impl Lowerer<'_> {
         self.private(offset, constant)
     }
 
-    /// Whether the wave's offset in the scratch ring was added into a value.
-    fn includes_scratch_offset(&self, mut value: Value) -> bool {
+    /// Whether the wave's offset in the scratch ring was added into an operand's first word.
+    fn includes_scratch_offset(&mut self, inst: &Instruction, operand: Operand) -> bool {
+        let slot = self.scalar(inst, operand, 0);
+        let Some(mut value) = self.lazy.on_first_way(slot).value() else { return false };
         // Stack pointers are made by adding constants, call after call.
         for _ in 0..256 {
             let Some([a, b]) = self.made_by(Op::IADD, value).or(self.made_by(Op::ISUB, value)) else { break };
@@ -79,8 +81,8 @@ impl Lowerer<'_> {
         let offset = self.word_or_zero(inst, address, has_offset.then_some(indexed.into()));
         let skip = self.read(inst, inst.src[Instruction::SCALAR_OFFSET]);
         if self.launch.scratch_offset {
-            let base = self.word(inst, inst.src[Instruction::BASE], 0);
-            if self.includes_scratch_offset(base) || self.includes_scratch_offset(skip) {
+            let carriers = [Instruction::BASE, Instruction::SCALAR_OFFSET];
+            if carriers.iter().any(|&at| self.includes_scratch_offset(inst, inst.src[at])) {
                 if indexed || !may_be_scratch {
                     self.refuse("scratch memory has neither indices nor formats");
                 }

@@ -60,7 +60,7 @@ fn samples(random: &mut fastrand::Rng, each: usize) -> Vec<Vec<u32>> {
                 }
                 0xd8 if random.u32(..4) == 0 => (words[0], words[1]) = (words[0] | 1 << 17, 0),
                 0xdc if random.bool() => words[1] = words[1] & !0xff_0000 | 0x7d_0000,
-                0xd4 if random.bool() => words[1] |= [0x100, 0x2_0100, 0x2_0000][random.usize(..3)],
+                0xd4 if random.bool() => words[1] |= [0x100, 0x2_0100, 0x2_0000, 0x402_0100][random.usize(..4)],
                 _ => {}
             }
             found.push(words);

@@ -389,6 +389,11 @@ pub fn cases(lanes: usize) -> Vec<Case> {
              buffer_load_dword v8, v1, s[48:51], s49 offen offset:4\n s_cmp_eq_u32 0, 0",
             4 * lanes
         ),
+        // The descriptor passes through a phi.
+        "s_add_u32 s48, s4, s10\n s_mov_b32 s52, s48\n s_mov_b32 s53, 0
+         1: buffer_load_dword v8, off, s[48:51], 0 offset:8
+         s_mov_b32 s48, s52\n s_add_u32 s53, s53, 1\n s_cmp_eq_u32 s53, 2\n s_cbranch_scc0 1b"
+            .into(),
         "s_cmp_eq_u32 0, 0\n buffer_load_dword v8, off, s[4:7], s10 offset:8".into(),
         "s_cmp_eq_u32 0, 0\n s_mov_b32 s48, 12\n scratch_load_dword v8, off, s48 offset:-4".into(),
     ];
