@@ -224,6 +224,7 @@ impl Game {
         let shader = self.guest[index];
         let (name, size) = (shader.name(), Some(shader.code().len() as u64));
         let inputs: Vec<_> = title::memory().iter().map(|(at, bytes)| *at..at + bytes.len() as u64).collect();
+        let output = OUTPUT_ADDRESS..OUTPUT_ADDRESS + OUTPUT_SIZE as u64;
         let capture = job::Capture {
             name: &name,
             registration: &Registration {
@@ -234,7 +235,7 @@ impl Game {
             user_data: &shader.user_data(tick),
             groups: shader.groups(),
             inputs: &inputs,
-            outputs: &[OUTPUT_ADDRESS..OUTPUT_ADDRESS + OUTPUT_SIZE as u64],
+            outputs: std::slice::from_ref(&output),
         };
         capture.save(&mut self.executor.memory(), &folder.join(name.replace(['/', '#'], "-") + ".json"))?;
         Ok(())
