@@ -15,7 +15,7 @@ fn with_pass(behaviour: &str) -> TempDir {
 fn a_saved_failure_leads_to_the_pass_that_caused_it() {
     let (wrong, saved) = (with_pass("wrong"), tempfile::tempdir().unwrap());
     let failures = saved.path().join("failures");
-    let mut demo = command(wrong.path(), &["demo", "--interpret", "--gallery", "--shaders", "16", "--frames", "2"]);
+    let mut demo = command(wrong.path(), &["demo", "--interpret", "--gallery", "--shaders", "16", "--frames", "6"]);
     assert!(failure(demo.arg("--save-failures").arg(&failures)).contains("frames were wrong"));
     let job = fs::read_dir(&failures).unwrap().map(|entry| entry.unwrap().path()).min().unwrap();
 
