@@ -328,6 +328,8 @@ impl<'a> Explorer<'a> {
             let (op, operands) = (function[value].op, function.operands(value));
             let is_harmless = match (op, operands.last()) {
                 (Op::PHI, _) => continue,
+                // Compilers save whole registers around a call. Nobody reads the scratch of a lane without a thread.
+                (Op::STORE, _) if self.branch.is_none() && function[operands[0]].op == Op::PRIVATE => true,
                 (Op::STORE | Op::STORE_FORMATTED | Op::ATOMIC, Some(mask)) => {
                     self.get(*mask) == Held::Mask(Formula::FALSE)
                 }
