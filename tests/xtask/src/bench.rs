@@ -15,7 +15,7 @@ pub fn run(arguments: &[&str]) -> Result {
         return Err("usage: cargo xtask bench [FILTER] [--json]".into());
     }
     let filter = filters.first().copied().unwrap_or_default();
-    packages::ensure(packages::FOR_TESTS)?;
+    packages::ensure(&[packages::FOR_TESTS, &["valgrind"]].concat())?;
 
     let suites = suites()?;
     let mut rows = Vec::new();
