@@ -44,7 +44,7 @@ pub use activation::Activation;
 pub use builtin::link;
 pub use control::Control;
 #[doc(hidden)]
-pub use probe::serve as serve_probe;
+pub use probe::{be_own_helper, serve as serve_probe};
 use registry::Registry;
 use selection::Selection;
 pub use set::{Active, Identity, PluginSet, PolicyFactory};

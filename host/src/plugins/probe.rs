@@ -7,6 +7,7 @@ use std::env::consts::EXE_SUFFIX;
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+use std::sync::OnceLock;
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
 
@@ -17,6 +18,15 @@ const MARK: &str = "hotshade-probe: ";
 const STARTED: &str = "started";
 const ACCEPTED: &str = "accepted";
 const MAX_OUTPUT_BYTES: u64 = 16 << 20;
+
+static OWN_PROGRAM: OnceLock<PathBuf> = OnceLock::new();
+
+/// Says that this process is the `hotshade` program, and so its own helper whatever its file is called.
+pub fn be_own_helper() {
+    if let Ok(program) = std::env::current_exe() {
+        OWN_PROGRAM.get_or_init(|| program);
+    }
+}
 
 /// The program that tries modules, if there is one.
 pub struct Helper {
@@ -33,7 +43,7 @@ impl Helper {
             let places = folders.flat_map(|folder| [folder.to_owned(), folder.join("../bin")]);
             places.map(|place| place.join(format!("hotshade{EXE_SUFFIX}"))).find(|program| program.is_file())
         };
-        Self { program: named.or_else(ours), patience }
+        Self { program: named.or_else(|| OWN_PROGRAM.get().cloned()).or_else(ours), patience }
     }
 
     /// Fails if the module did. With no helper that works, the module passes, and the log says so.
