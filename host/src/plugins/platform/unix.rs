@@ -34,14 +34,37 @@ pub fn check_private(metadata: &Metadata) -> Result<(), String> {
     // SAFETY: `geteuid` has no preconditions.
     let user = unsafe { libc::geteuid() };
     // A umask of 002 is common, so a build's output is often writable by its owner's own group.
-    let others = if metadata.is_dir() { 0o022 } else { 0o002 };
-    if metadata.mode() & others != 0 {
+    let is_shared = metadata.is_dir() && metadata.mode() & 0o020 != 0 && !is_own_group(user, metadata.gid());
+    if metadata.mode() & 0o002 != 0 || is_shared {
         return Err("other users can write to it, and a plugin runs with your rights; run chmod go-w on it".into());
     }
     if metadata.is_dir() && metadata.uid() != user && metadata.uid() != 0 {
         return Err("it belongs to another user, and a plugin runs with your rights; use a directory of yours".into());
     }
     Ok(())
+}
+
+/// Whether the group is the one that many systems make for each user alone, and then give a umask of 002.
+fn is_own_group(user: libc::uid_t, group: libc::gid_t) -> bool {
+    let (mut account, mut entry) = (MaybeUninit::uninit(), MaybeUninit::uninit());
+    let (mut found_account, mut found_entry) = (std::ptr::null_mut(), std::ptr::null_mut());
+    let mut text = vec![0; 32 << 10];
+    let (first, second) = text.split_at_mut(16 << 10);
+    // SAFETY: each call leaves a null result, or fills its struct with pointers into its own half of `text`. Names end
+    // in a zero, and the list of members in a null pointer.
+    unsafe {
+        libc::getpwuid_r(user, account.as_mut_ptr(), first.as_mut_ptr(), first.len(), &raw mut found_account);
+        libc::getgrgid_r(group, entry.as_mut_ptr(), second.as_mut_ptr(), second.len(), &raw mut found_entry);
+        let Some((account, entry)) = found_account.as_ref().zip(found_entry.as_ref()) else { return false };
+        let members = (0..).map(|index| entry.gr_mem.add(index).read_unaligned()).take_while(|name| !name.is_null());
+        let names = std::iter::once(entry.gr_name).chain(members).map(|name| CStr::from_ptr(name));
+        is_alone_in((CStr::from_ptr(account.pw_name), account.pw_gid), group, names)
+    }
+}
+
+/// `names` are the group's own and its listed members'. Root's group takes in service accounts without listing them.
+fn is_alone_in<'a>(user: (&CStr, libc::gid_t), group: libc::gid_t, mut names: impl Iterator<Item = &'a CStr>) -> bool {
+    group != 0 && group == user.1 && names.all(|name| name == user.0)
 }
 
 /// The first number tells a file from another that took its name, and the rest from itself before any change.
@@ -112,4 +135,18 @@ pub fn own_file() -> Option<PathBuf> {
 pub fn crash_quietly() {
     // SAFETY: the limit is a valid struct that outlives the call.
     unsafe { libc::setrlimit(libc::RLIMIT_CORE, &libc::rlimit { rlim_cur: 0, rlim_max: 0 }) };
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_users_private_group_counts_as_the_user() {
+        let is_anns = |group, names: &[&CStr]| is_alone_in((c"ann", 1000), group, names.iter().copied());
+        assert!(is_anns(1000, &[c"ann"]) && is_anns(1000, &[c"ann", c"ann"]));
+        assert!(!is_anns(1000, &[c"users"]) && !is_anns(1000, &[c"ann", c"bob"]) && !is_anns(1001, &[c"ann"]));
+        assert!(!is_own_group(0, 0), "root's group");
+        assert!(!is_own_group(0x7654_3210, 0x7654_3210), "no such account");
+    }
 }

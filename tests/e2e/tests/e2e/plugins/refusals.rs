@@ -1,6 +1,6 @@
 //! A module that is cut short, foreign, of another ABI or faulty is turned away with its reason, and the host goes on.
 
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 
 use hotshade_plugin_api::policy::{Advice, Memory, Slot, View};
 
@@ -98,6 +98,16 @@ fn a_host_that_ignores_sigchld_still_gets_the_verdict() {
 }
 
 #[test]
+fn a_renamed_command_is_still_its_own_helper() {
+    let (dir, elsewhere) = (directory(), directory());
+    let (inner, renamed) = (command(dir.path(), &["use", NAME]), elsewhere.path().join("hotshade-x86_64"));
+    // A copy written by this process could still be open in a child that another test is starting.
+    e2e::succeed(Command::new("cp").arg(inner.get_program()).arg(&renamed));
+    land(dir.path(), "libsubject_0.so", pass("crash-in-load"));
+    assert_contains(&e2e::failure(Command::new(renamed).args(inner.get_args())), "it crashed when it was tried");
+}
+
+#[test]
 fn loading_stops_before_thread_local_keys_run_out() {
     let dir = directory();
     land(dir.path(), "a.so", pass("hog-keys-in-load"));
@@ -156,7 +166,9 @@ fn a_panic_prints_nothing_and_a_log_record_reaches_the_host() {
 fn what_other_users_can_write_is_refused() {
     let chmod = |path: &Path, mode| fs::set_permissions(path, fs::Permissions::from_mode(mode)).unwrap();
     let dir = directory();
-    for mode in [0o777, 0o1777, 0o770] {
+    // Any group but root's may be the user's private one.
+    let for_the_group = (dir.path().metadata().unwrap().gid() == 0).then_some(0o770);
+    for mode in [0o777, 0o1777, 0o703].into_iter().chain(for_the_group) {
         chmod(dir.path(), mode);
         let error = Plugins::open(settings(dir.path())).err().unwrap();
         assert_contains(&error.to_string(), &format!("{}: other users can write to it", dir.path().display()));
