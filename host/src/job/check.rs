@@ -24,6 +24,9 @@ pub fn job(path: &Path, file: JobFile) -> Checked<Job> {
     let memory = memory(path.parent().unwrap_or(path), &file.memory)?;
     let shaders = shaders(&file.shaders, &memory)?;
     let work = work(&file, &shaders)?;
+    if matches!(work, Some(Work::Dispatch(_))) {
+        whole_groups_from_zero(&registers)?;
+    }
     let read = reads(file.read.as_deref().unwrap_or_default(), &memory)?;
     Ok(Job { file: path.to_owned(), name: file.name, memory, registers, shaders, work, read })
 }
@@ -162,6 +165,27 @@ fn work(file: &JobFile, shaders: &[JobShader]) -> Checked<Option<Work>> {
     match stages.iter().find(|&&stage| shaders.iter().all(|shader| shader.stage != stage)) {
         Some(missing) => fail(field, format!("needs a {} shader in shaders", missing.name())),
         None => Ok(Some(work)),
+    }
+}
+
+/// Refuses the registers that would give a dispatch other threads than its counts say.
+fn whole_groups_from_zero(values: &[(u32, u32)]) -> Checked<()> {
+    const INITIATOR: &str = "COMPUTE_DISPATCH_INITIATOR";
+    const FORCE_START_AT_000: u32 = 1 << 2;
+    let value = |name| {
+        let id = registers::register_id(name);
+        values.iter().find(|(known, _)| Some(*known) == id).map_or(0, |(_, value)| *value)
+    };
+    let mode = value(INITIATOR);
+    for (bit, name) in [(1, "PARTIAL_TG_EN"), (5, "USE_THREAD_DIMENSIONS")] {
+        if mode & 1 << bit != 0 {
+            return fail(format!("registers.{INITIATOR}"), format!("{name} (bit {bit}) is not supported"));
+        }
+    }
+    let start = ["COMPUTE_START_X", "COMPUTE_START_Y", "COMPUTE_START_Z"].into_iter().find(|name| value(name) != 0);
+    match start.filter(|_| mode & FORCE_START_AT_000 == 0) {
+        Some(name) => fail(format!("registers.{name}"), "a first workgroup other than 0 is not supported"),
+        None => Ok(()),
     }
 }
 
