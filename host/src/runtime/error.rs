@@ -2,13 +2,16 @@
 
 use hotshade_plugin_api::compile::Refusal;
 
+/// Registration reads all the code that it can, so a plugin that still needs more has one of these reasons.
+const OUT_OF_REACH: &str = ", which lies past the program's size or cannot be read";
+
 /// Why a call gave no result.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
     /// The shader is unsupported or malformed, or needs code that could not be read; [`Refusal::kind`] says which.
     /// This is an ordinary result, on which an emulator can fall back to a compiler of its own.
-    #[error("{refusal} ({plugin})")]
+    #[error("{refusal}{} ({plugin})", refusal.address().map_or("", |_| OUT_OF_REACH))]
     Refused {
         /// The plugin that declined.
         plugin: &'static str,

@@ -121,7 +121,8 @@ fn code_that_cannot_be_read_is_an_error_with_its_address() {
     let failed = emulator.register_at(CODE, None, &[], Schedule::Now, &mut |_, _: &mut [u8]| false);
     assert_eq!(failed.unwrap_err(), Error::Memory { address: CODE });
     let endless = emulator.register_at(CODE, None, &[], Schedule::Now, &mut |_, _: &mut [u8]| true);
-    assert_eq!(endless.unwrap_err().to_string(), "needs the code at 0x1100000 (toy)");
+    let expected = "needs the code at 0x1100000, which lies past the program's size or cannot be read (toy)";
+    assert_eq!(endless.unwrap_err().to_string(), expected);
 }
 
 #[test]

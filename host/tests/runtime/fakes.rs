@@ -1,4 +1,4 @@
-//! A frontend for a toy instruction set, two passes, a backend and a policy. Options make each misbehave.
+//! A frontend for a toy instruction set, two passes, two backends and a policy. Options make each misbehave.
 //!
 //! A toy shader stores a checksum of its code through the buffer descriptor that user data 0 and 1 point to. Its
 //! module is no real SPIR-V: it spells out the checksum, the backend's flavour and what it was specialised on.
@@ -104,12 +104,13 @@ fake!(toy, frontend, Toy, "toy");
 fake!(first, pass, First, "first");
 fake!(second, pass, Second, "second");
 fake!(spell, backend, Spell, "spell");
+fake!(last, backend, LastResort, "backend-spirv");
 fake!(lazy, policy, Lazy, "lazy");
 
 pub fn link() {
     static ONCE: Once = Once::new();
     ONCE.call_once(|| {
-        [toy::BUILTIN, first::BUILTIN, second::BUILTIN, spell::BUILTIN, lazy::BUILTIN]
+        [toy::BUILTIN, first::BUILTIN, second::BUILTIN, spell::BUILTIN, last::BUILTIN, lazy::BUILTIN]
             .iter()
             .for_each(hotshade::plugins::link)
     });
@@ -229,6 +230,18 @@ impl Backend for Spell {
             buffers.map(|it| Binding { count: 1, ..*it }).collect(),
             properties,
         )])
+    }
+}
+
+/// It has the default backend's name, so nothing can replace it. Options that only it knows select it.
+impl Backend for LastResort {
+    fn compile(&self, _: &[Function], _: &Target) -> Result<Vec<u32>, Refusal> {
+        self.0.perform(0, true);
+        Err(Refusal::unsupported("too late"))
+    }
+
+    fn specialise(&self, _: &[u32], _: &Specialisation<'_>) -> Result<Vec<Module>, Refusal> {
+        Err(Refusal::unsupported("it prepares nothing"))
     }
 }
 

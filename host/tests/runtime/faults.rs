@@ -3,7 +3,7 @@
 use std::thread;
 use std::time::Duration;
 
-use hotshade::runtime::Schedule;
+use hotshade::runtime::{Error, Schedule};
 
 use crate::fakes::{END, Gate, checksum};
 use crate::harness::*;
@@ -60,6 +60,23 @@ fn a_stalled_thread_is_replaced_and_those_that_waited_for_it_are_served() {
         emulator.stop();
         Gate::named(&name).open();
     }
+}
+
+#[test]
+fn a_stall_that_nothing_can_replace_fails_its_shader_once_and_the_runtime_goes_on() {
+    let options = "backend = 'backend-spirv'\noptions.backend-spirv.gate = 'last'";
+    let limit = Duration::from_secs(1);
+    let emulator = Emulator::start_with(options, |config| (config.workers, config.stall_limit) = (1, limit));
+    let shader = emulator.register(&[END], Schedule::Deferred).unwrap();
+    for _ in 0..2 {
+        let error = emulator.draw(&shader).unwrap_err();
+        assert!(matches!(&error, Error::Plugin { plugin: "backend-spirv", reason } if reason.contains("stalled")));
+    }
+    assert_eq!((Gate::named("last").arrivals(1).len(), emulator.runtime.plugins().swaps()), (1, 0));
+    emulator.swap("");
+    assert_eq!(emulator.draw(&shader).unwrap().checksum, checksum(&[END]));
+    emulator.stop();
+    Gate::named("last").open();
 }
 
 #[test]

@@ -58,7 +58,8 @@ impl Emulator {
     }
 
     fn config(options: &str) -> String {
-        format!("frontend = 'toy'\npasses = ['first', 'second']\nbackend = 'spell'\n{options}\n")
+        let backend = if options.starts_with("backend =") { "" } else { "backend = 'spell'" };
+        format!("frontend = 'toy'\npasses = ['first', 'second']\n{backend}\n{options}\n")
     }
 
     /// Replaces the options, and returns once the runtime has swapped.
