@@ -113,17 +113,14 @@ fn registers(shader: title::Shader) -> Vec<Register> {
 
 /// Lays out guest memory, and gives it to the Vulkan device if there is one.
 fn open_executor(args: &Args, guest: &[title::Shader]) -> Result<Box<dyn Executor>> {
-    let mut regions = title::memory();
-    regions.extend(guest.iter().map(|shader| (shader.address(), shader.code())));
-    let mut memory = Memory::new(regions.iter().map(|(address, bytes)| *address..address + bytes.len() as u64));
-    regions.iter().try_for_each(|(address, bytes)| memory.write(*address, bytes))?;
+    let memory = Memory::with_contents(&title::memory_with_code(guest));
     if !args.interpret {
         match vulkan::DeviceExecutor::new(&args.device.settings(), memory.clone()) {
             Err(error @ vulkan::Error::NoDevice(_)) => log::warn!("running on the interpreter: {error}"),
             device => return Ok(Box::new(device?)),
         }
     }
-    Ok(Box::new(Interpreter::new(memory)))
+    Ok(Box::new(Interpreter::new(memory).with_timeout(args.device.settings().timeout)))
 }
 
 struct Game {

@@ -37,6 +37,18 @@ impl Memory {
         Self { regions: ranges.into_iter().map(zeros).collect() }
     }
 
+    /// Memory that holds these bytes at these addresses. Where two overlap, the later counts.
+    pub fn with_contents(regions: &[(u64, Vec<u8>)]) -> Self {
+        let span = |(address, bytes): &(u64, Vec<u8>)| *address..address.saturating_add(bytes.len() as u64);
+        let mut memory = Self::new(regions.iter().map(span));
+        for (range, (_, bytes)) in regions.iter().map(span).zip(regions) {
+            if let Ok(place) = memory.get_mut(range.start, range.end - range.start) {
+                place.copy_from_slice(&bytes[..place.len()]);
+            }
+        }
+        memory
+    }
+
     /// Each region's address and bytes, in address order.
     pub fn regions(&self) -> impl ExactSizeIterator<Item = (u64, &[u8])> {
         self.regions.iter().map(|(address, bytes)| (*address, bytes.as_slice()))

@@ -47,6 +47,11 @@ pub fn memory() -> Vec<(u64, Vec<u8>)> {
     regions
 }
 
+/// The same, with the code of `shaders`.
+pub fn memory_with_code(shaders: &[Shader]) -> Vec<(u64, Vec<u8>)> {
+    memory().into_iter().chain(shaders.iter().map(|shader| (shader.address(), shader.code()))).collect()
+}
+
 /// A raw buffer's descriptor, as RADV writes it: `xyzw`, `32_FLOAT`, and bounds checked in bytes.
 fn descriptor(address: u64, size: u32) -> [u32; 4] {
     [address as u32, (address >> 32) as u32, size, 0xfac | 22 << 12 | 1 << 24 | 3 << 28]

@@ -10,7 +10,7 @@ mod script;
 
 pub use check::Mismatch;
 pub use fixture::{Program, programs};
-pub use guest::{OUTPUT_ADDRESS, OUTPUT_SIZE, Shader, memory, shaders};
+pub use guest::{OUTPUT_ADDRESS, OUTPUT_SIZE, Shader, memory, memory_with_code, shaders};
 pub use script::Script;
 
 fn words(bytes: &[u8]) -> impl Iterator<Item = u32> {

@@ -143,10 +143,7 @@ fn survives_junk(subject: &Subject, shaders: &[Shader]) -> Result<String> {
 /// Runs each shader with the subject active, against what the shader's GLSL source gave.
 fn gives_right_results(subject: &Subject, shaders: &[Shader]) -> Result<String> {
     let runtime = Runtime::new(Config { plugins: subject.settings.clone(), ..Config::default() })?;
-    let mut regions = hotshade_title::memory();
-    regions.extend(shaders.iter().map(|shader| (shader.address(), shader.code())));
-    let mut memory = Memory::new(regions.iter().map(|(address, bytes)| *address..address + bytes.len() as u64));
-    regions.iter().try_for_each(|(address, bytes)| memory.write(*address, bytes))?;
+    let memory = Memory::with_contents(&hotshade_title::memory_with_code(shaders));
     let is_backend = subject.plugin.kind == "backend";
     let device = is_backend.then(|| DeviceExecutor::new(&vulkan::Settings::default(), memory.clone()));
     let mut executor: Box<dyn Executor> = match device {

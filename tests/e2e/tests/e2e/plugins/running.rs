@@ -16,11 +16,7 @@ const SWAPS: u64 = 200;
 const THREADS: usize = 8;
 
 fn memory(shaders: &[Shader]) -> Memory {
-    let mut regions = hotshade_title::memory();
-    regions.extend(shaders.iter().map(|shader| (shader.address(), shader.code())));
-    let mut memory = Memory::new(regions.iter().map(|(address, bytes)| *address..address + bytes.len() as u64));
-    regions.iter().for_each(|(address, bytes)| memory.write(*address, bytes).unwrap());
-    memory
+    Memory::with_contents(&hotshade_title::memory_with_code(shaders))
 }
 
 fn register(runtime: &Runtime, shader: Shader, target: &Target, mut memory: &Memory) -> hotshade::runtime::Shader {
