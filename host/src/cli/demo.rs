@@ -106,7 +106,7 @@ pub fn run(args: Args, output: &Output) -> Result<()> {
     Ok(())
 }
 
-fn registers(shader: title::Shader) -> Vec<Register> {
+pub fn registers(shader: title::Shader) -> Vec<Register> {
     let register = |(name, value)| Some(Register { id: job::register_id(name)?, value });
     shader.registers().into_iter().filter_map(register).collect()
 }

@@ -22,7 +22,10 @@ const PROLOGUE: &str = "start:
 
 fn program(body: &str, wave: u32, threads: u32) -> String {
     let sizes = format!("wave-size={wave} group-size-x={threads} group-size-y=1 group-size-z=1");
-    format!("function compute {sizes} shared-bytes=512 private-bytes=4\n{PROLOGUE}{}", body.replace("LAST_HALF", &(wave / 32 - 1).to_string()))
+    format!(
+        "function compute {sizes} shared-bytes=512 private-bytes=4\n{PROLOGUE}{}",
+        body.replace("LAST_HALF", &(wave / 32 - 1).to_string())
+    )
 }
 
 /// The files whose name starts so, at both wave sizes. A workgroup is one wave, unless a file gives its `threads:`.

@@ -6,11 +6,12 @@ use hotshade::plan::Plan;
 use hotshade::plugins::{Active, Plugins, Settings};
 use hotshade::runtime::{self, Code, Config, Registration, Runtime, Schedule};
 use hotshade::vulkan::{self, DeviceExecutor};
-use hotshade_plugin_api::compile::{Backend, Frontend, Pass, Program, Refusal, Register, Request, Role, Target};
+use hotshade_plugin_api::compile::{Backend, Frontend, Pass, Program, Refusal, Request, Role, Target};
 use hotshade_plugin_api::ir::{self, Function};
 use hotshade_title::{OUTPUT_ADDRESS, OUTPUT_SIZE, Shader};
 
 use super::{Progress, Subject, check};
+use crate::demo::registers;
 
 /// Longer programs add more waiting, mostly for the driver, than they add kinds of instruction.
 const MAX_INSTRUCTIONS: u32 = 400;
@@ -193,9 +194,4 @@ fn dispatch(runtime: &Runtime, executor: &mut dyn Executor, shader: Shader) -> R
 
 fn words(code: &[u8]) -> Vec<u32> {
     code.as_chunks().0.iter().map(|word| u32::from_le_bytes(*word)).collect()
-}
-
-fn registers(shader: Shader) -> Vec<Register> {
-    let known = |(name, value)| Some(Register { id: hotshade::job::register_id(name)?, value });
-    shader.registers().into_iter().filter_map(known).collect()
 }
