@@ -88,10 +88,17 @@ pub(super) fn write<'w>(op: Op, immediate: u64, operands: &[Expr<'w>], alu: Alu)
             return Some(with_guest_nan(flush(bare(Op::FADD, &[product, c])?.precise().as_int()), &[product, c]));
         }
         (Op::SIN | Op::COS, &[turns]) => {
-            // Hosts are precise only near zero, and whole turns can be taken off without rounding.
+            // Hosts are precise only near zero, so the angle is folded into the quarter turn on either side of it.
             let turns = turns.as_float();
-            let reduced = (turns - turns.glsl(Glsl::RoundEven)).precise();
-            reduced.is_nan().select(reduced, float::write(op, immediate, &[reduced])?)
+            let within_half = (turns - turns.glsl(Glsl::RoundEven)).precise();
+            let size = within_half.glsl(Glsl::FAbs);
+            let folded = if op == Op::COS {
+                (size.like(0.25) - size).precise()
+            } else {
+                let mirrored = (size.like(0.5) - size).precise().as_int() | (within_half.as_int() & 0x8000_0000);
+                size.compare(Spv::FOrdGreaterThan, 0.25).select(mirrored.as_float(), within_half)
+            };
+            size.is_nan().select(size, float::write(Op::SIN, immediate, &[folded])?)
         }
         _ => bare(op, &inputs)?,
     };
