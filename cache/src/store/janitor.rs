@@ -85,9 +85,14 @@ impl<'a> Janitor<'a> {
         if !lock.try_lock()? {
             return Ok(None);
         }
-        let abandoned = Self::sweep(store)?;
+        let mut abandoned = Self::sweep(store)?;
         // Only now is it certain that the abandoned packs have stopped growing.
         store.refresh();
+        // A pack whose end could not be read has entries that the index lacks, and a merge would lose them.
+        abandoned.retain(|(name, file)| {
+            let listed = store.index.read().listing(0, *name).map(|listing| listing.bytes);
+            file.len().is_ok_and(|len| listed == Some(len))
+        });
         let usage = store.usage(touched());
         // A merge forgets when its inputs were started, so the note has to know. Without it only the order suffers.
         if let Err(error) = store.save_usage(&usage) {

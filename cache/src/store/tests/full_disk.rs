@@ -98,3 +98,26 @@ fn a_hit_asks_one_pack_and_a_miss_none() {
     assert_eq!(get(&store, 5), Some(value(5, 100)));
     assert_eq!(disk.state().reads, before + 1);
 }
+
+#[test]
+fn a_dead_writers_pack_is_kept_until_all_of_it_has_been_read() {
+    let disk = SimulatedDisk::new(0);
+    let (writer, other) = (open(&disk), open(&disk));
+    let mut appender = Appender::new(&writer);
+    let mut store = |number| append(&mut appender, &[(number, value(number, 100))]).and_then(|()| appender.sync());
+    store(0).unwrap();
+    other.load();
+    store(1).unwrap();
+    drop(appender);
+
+    disk.state().read_refusal = Some(ErrorKind::Other);
+    let mut janitor = Janitor::begin(&other, Vec::new).unwrap().unwrap();
+    disk.state().read_refusal = None;
+    janitor.merge(&janitor.idle_packs(), 0, &mut go_on).unwrap();
+    drop(janitor);
+    assert_eq!(get(&open(&disk), 1), Some(value(1, 100)));
+
+    compact(&other);
+    assert!(!disk.state().names().iter().any(|name| name.ends_with(".open")));
+    (0..2).for_each(|number| assert_eq!(get(&open(&disk), number), Some(value(number, 100))));
+}
