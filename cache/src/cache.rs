@@ -179,3 +179,45 @@ impl Drop for Cache {
         self.shared.close();
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::sync::mpsc;
+
+    use super::*;
+
+    #[test]
+    fn hits_and_private_builds_go_on_while_the_publication_lock_is_held() {
+        let cache = &Cache::open(Config::default()).unwrap();
+        let kind = cache.define(KindSpec::new("blob", 1)).unwrap();
+        let keys = &[0u8, 1, 2].map(|number| kind.key(&[&[number]]));
+        let build = |built: &mut Transaction<'_>, key| {
+            built.put(key, vec![7u8]);
+            Ok::<_, ()>(())
+        };
+        let handle = cache.get_or_build(&keys[0], |built| build(built, &keys[0])).unwrap().handle();
+        let ((tell, told), (resume, resumed)) = (mpsc::channel(), mpsc::channel());
+        std::thread::scope(|scope| {
+            scope.spawn(move || {
+                let failed = cache.get_or_build(&keys[1], |built| {
+                    tell.send("building").unwrap();
+                    resumed.recv().unwrap();
+                    build(built, &keys[1]).and(Err(()))
+                });
+                assert!(matches!(failed, Err(BuildError::Failed(()))));
+                assert!(cache.get(&keys[0]).is_some() && cache.pin(handle).is_some() && cache.touch(handle));
+                let mut private = cache.transaction();
+                private.nested(|part| build(part, &keys[2])).unwrap();
+                tell.send("ready to publish").unwrap();
+                private.commit().unwrap();
+            });
+            let next = || told.recv_timeout(Duration::from_secs(120));
+            assert_eq!(next(), Ok("building"));
+            let _held = cache.shared.lock();
+            resume.send(()).unwrap();
+            assert_eq!(next(), Ok("ready to publish"));
+            assert!(cache.fetch(&keys[2]).resident().is_none());
+        });
+        assert!(cache.get(&keys[1]).is_none() && cache.get(&keys[2]).is_some());
+    }
+}
