@@ -21,7 +21,8 @@ impl<'a> Transaction<'a> {
         Transaction { shared, items: Vec::new(), started: Instant::now(), build_time: None, failed: false }
     }
 
-    /// Adds an entry of bytes. If the key has a value by the time of the commit, it keeps that one.
+    /// Adds an entry of bytes. Neither a resident value nor a stored one is replaced, so another value needs
+    /// [`remove`](crate::Cache::remove) first.
     pub fn put(&mut self, key: &Key, bytes: impl Into<Bytes>) {
         let Bytes(payload) = bytes.into();
         self.items.push(Item { key: *key, bytes: payload.bytes().len() as u64, payload: Some(payload), encoded: None });
