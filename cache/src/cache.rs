@@ -121,6 +121,15 @@ impl Cache {
         locked.end_frame();
     }
 
+    /// Names this point of the trace, such as "boss arena", if one is being recorded. Only the first 1,024 bytes count.
+    pub fn mark(&self, name: &str) {
+        let mut locked = self.shared.lock_now();
+        if let Some(marks) = &mut locked.marks {
+            marks.push_back(name[..name.floor_char_boundary(1024)].to_owned());
+            locked.record(Step::Mark);
+        }
+    }
+
     /// Changes the memory budget, and evicts down to it.
     pub fn set_memory_budget(&self, bytes: u64) {
         let mut locked = self.shared.lock_now();

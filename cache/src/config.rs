@@ -33,6 +33,8 @@ pub struct Config {
     /// Memory for the title's events, which [shadows](crate::Cache::shadow) are played from. A use takes about 4 bytes.
     /// The default is none.
     pub history_bytes: u64,
+    /// A file to which the session is added as a [trace](crate::trace). A new one that ends in `.zst` is compressed.
+    pub trace: Option<PathBuf>,
     /// Runs first on each thread that the cache starts.
     pub on_thread_start: Callback<dyn Fn() + Send + Sync>,
     /// Told when a policy is set aside. It may put another into the slot.
@@ -51,6 +53,7 @@ impl Default for Config {
             policy_stall: Duration::from_secs(5),
             write_wait: Duration::from_secs(2),
             history_bytes: 0,
+            trace: None,
             on_thread_start: None,
             on_policy_fault: None,
         }
@@ -80,6 +83,14 @@ pub enum Error {
         /// The folder.
         path: PathBuf,
         /// What the system said.
+        cause: io::Error,
+    },
+    /// A trace cannot be recorded.
+    #[error("trace {}: {cause}", path.display())]
+    Trace {
+        /// The file.
+        path: PathBuf,
+        /// Why not.
         cause: io::Error,
     },
     /// Another process is merging or pruning the folder's packs.

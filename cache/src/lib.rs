@@ -35,6 +35,7 @@ mod live;
 mod memory;
 mod model;
 mod store;
+pub mod trace;
 mod transaction;
 mod varint;
 

@@ -3,6 +3,7 @@
 
 pub(crate) mod decide;
 mod mailbox;
+pub(crate) mod upkeep;
 
 use hotshade_plugin_api::policy::{Entry, EntryFlags, Event, EventKind, Interest, Memory, Recency, Slot, When};
 

@@ -11,6 +11,7 @@ use hotshade_plugin_api::policy::{AdviceItem, AdviceKind, EventKind, Pack, PackF
 use super::{Locked, Shared, deadline};
 use crate::counters::Miss;
 use crate::ledger::flag;
+use crate::ledger::upkeep::{is_wasteful, small_packs_to_merge};
 use crate::store::{Janitor, PackSurvey, Trouble, now_ms};
 
 /// How often the folder is compared with the index.
@@ -19,10 +20,6 @@ const LOOK_EVERY: Duration = Duration::from_secs(1);
 const SAVE_EVERY: Duration = Duration::from_secs(300);
 /// How long a merge may go on after shutdown has begun. Without it, short runs would never finish one.
 const GRACE: Duration = Duration::from_millis(200);
-/// With no `compaction` policy, small packs are merged once there are more than this many.
-const MAX_SMALL_PACKS: usize = 32;
-/// Less than this, dead or cold, is not worth rewriting a pack for.
-const WORTH_REWRITING: u64 = 64 << 10;
 
 #[derive(Default)]
 pub(super) struct Chores {
@@ -160,16 +157,9 @@ impl Keeper<'_> {
     /// The merges that the cache makes whatever its policy says: of damaged packs, and of mostly dead or cold ones.
     fn own_merges(&self, has_policy: bool) -> Vec<Vec<u64>> {
         let sealed = || self.packs.iter().filter(|pack| !pack.summary.is(PackFlags::BUSY));
-        let is_due = |pack: &&PackSurvey| {
-            let waste = pack.summary.bytes.saturating_sub(pack.summary.live_bytes) + pack.cold_bytes;
-            pack.damaged || waste > (pack.summary.bytes / 2).max(WORTH_REWRITING)
-        };
-        let mut merges: Vec<_> = sealed().filter(is_due).map(|pack| vec![pack.summary.id]).collect();
-        let small: Vec<_> = sealed().filter(|pack| !pack.summary.is(PackFlags::FULL)).map(|p| p.summary.id).collect();
-        if !has_policy && small.len() > MAX_SMALL_PACKS {
-            merges.insert(0, small);
-        }
-        merges
+        let due = sealed().filter(|pack| pack.damaged || is_wasteful(&pack.summary, pack.cold_bytes));
+        let small = small_packs_to_merge(sealed().map(|pack| &pack.summary), has_policy);
+        small.into_iter().chain(due.map(|pack| vec![pack.summary.id])).collect()
     }
 
     fn tidy(&mut self) -> io::Result<()> {

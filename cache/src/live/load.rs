@@ -95,6 +95,7 @@ impl Shared {
         }
         let pin = self.slots.pin(index)?;
         if is_use {
+            locked.record(Step::Stall(took_us));
             locked.record(Step::Use { index, count: 1 });
             locked.ledger.counters.reloads += 1;
             locked.ledger.counters.stall_us += took_us;

@@ -10,8 +10,11 @@ mod load;
 mod locked;
 mod publish;
 mod seat;
+mod tracer;
 mod writer;
 
+use std::collections::VecDeque;
+use std::path::PathBuf;
 use std::sync::atomic::AtomicU64;
 use std::sync::{Arc, OnceLock, Weak};
 use std::time::{Duration, Instant};
@@ -33,6 +36,7 @@ use crate::ledger::decide::World;
 use crate::memory::{Flights, Payload, Pin, Slots, Table};
 use crate::model::History;
 use crate::store::{Disk, KindTag, Store};
+use crate::trace::record::Recorder;
 
 pub(crate) struct Shared {
     pub slots: Slots,
@@ -58,6 +62,7 @@ struct Signals {
     writer: Condvar,
     keeper: Condvar,
     errands: Condvar,
+    tracer: Condvar,
     policies: [Condvar; 3],
     /// A write landed or failed, a flush ended, or a thread did.
     written: Condvar,
@@ -76,13 +81,15 @@ pub(crate) struct KindInfo {
 pub(crate) struct State {
     pub ledger: Ledger,
     pub history: Option<History>,
+    /// The names of the marks that the trace has yet to write, while one is being recorded.
+    pub marks: Option<VecDeque<String>>,
     pub seats: Seats,
     writes: Writes,
     chores: Chores,
     errands: Errands,
     /// Nothing more is queued, and the threads finish.
     closing: bool,
-    /// How many of the writer, the keeper and the errand thread are running.
+    /// How many of the writer, the keeper, the tracer and the errand thread are running.
     threads: usize,
     /// Payloads to drop once the lock is released, since an object's drop may call back.
     freed: Vec<Payload>,
@@ -96,9 +103,15 @@ fn deadline(timeout: Duration) -> Instant {
 
 impl Shared {
     pub fn start(config: Config, disk: Arc<dyn Disk>) -> Result<Arc<Shared>, Error> {
+        let open = |path: &PathBuf| {
+            Recorder::open(path, config.memory_budget).map_err(|cause| Error::Trace { path: path.clone(), cause })
+        };
+        let recorder = config.trace.as_ref().map(open).transpose()?;
+        let history_bytes = config.history_bytes.max(recorder.as_ref().map_or(0, |_| tracer::HISTORY_BYTES));
         let state = State {
             ledger: Ledger::new(config.memory_budget),
-            history: (config.history_bytes > 0).then(|| History::new(config.history_bytes)),
+            history: (history_bytes > 0).then(|| History::new(history_bytes)),
+            marks: recorder.as_ref().map(|_| VecDeque::new()),
             seats: Seats::default(),
             writes: Writes::default(),
             chores: Chores::default(),
@@ -131,15 +144,23 @@ impl Shared {
             ("keeper", keeper::run, shared.store.has_folders()),
         ];
         for (name, run, _) in threads.into_iter().filter(|thread| thread.2) {
-            shared.lock().threads += 1;
-            let started = shared.spawn(name, move |shared| {
-                run(shared);
-                shared.lock().threads -= 1;
-                shared.signals.written.notify_all();
-            });
-            started.inspect_err(|_| shared.close())?;
+            shared.spawn_counted(name, run)?;
+        }
+        if let Some(recorder) = recorder {
+            shared.spawn_counted("tracer", |shared| tracer::run(shared, recorder))?;
         }
         Ok(shared)
+    }
+
+    /// Starts a thread that `shutdown` waits for.
+    fn spawn_counted(self: &Arc<Self>, name: &str, run: impl FnOnce(&Shared) + Send + 'static) -> Result<(), Error> {
+        self.lock().threads += 1;
+        let started = self.spawn(name, move |shared| {
+            run(shared);
+            shared.lock().threads -= 1;
+            shared.signals.written.notify_all();
+        });
+        started.inspect_err(|_| self.close())
     }
 
     fn spawn(self: &Arc<Self>, name: &str, run: impl FnOnce(&Shared) + Send + 'static) -> Result<(), Error> {
@@ -197,7 +218,7 @@ impl Shared {
         let mut locked = self.lock_now();
         locked.closing = true;
         Slot::ALL.into_iter().for_each(|slot| locked.dismiss(slot));
-        for signal in [&self.signals.writer, &self.signals.keeper, &self.signals.errands] {
+        for signal in [&self.signals.writer, &self.signals.keeper, &self.signals.errands, &self.signals.tracer] {
             signal.notify_all();
         }
     }

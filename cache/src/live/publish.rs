@@ -58,6 +58,7 @@ impl Shared {
             let (Some(kind), Some(index)) = (self.kind_of(&item.key), locked.find(&item.key)) else { continue };
             let row = *locked.ledger.row(index);
             if wanted.is_some_and(|(key, purpose)| *key == item.key && purpose == Purpose::Use) {
+                locked.record(Step::Stall(build_us));
                 locked.record(Step::Use { index, count: 1 });
             } else if wanted.is_none() || !row.is(flag::REGISTERED) {
                 locked.record(Step::Supply(index));

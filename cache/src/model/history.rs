@@ -31,6 +31,10 @@ pub(crate) enum Step {
     Remove(u32),
     Frame,
     Budget(u64),
+    /// How long the next use waited, in microseconds. Only a trace wants it.
+    Stall(u64),
+    /// The host named this point.
+    Mark,
 }
 
 impl Step {
@@ -38,7 +42,7 @@ impl Step {
         match self {
             Step::Use { index, .. } | Step::Register { index, .. } => Some(index),
             Step::Supply(index) | Step::Measured(index) | Step::Remove(index) => Some(index),
-            Step::Time(_) | Step::Frame | Step::Budget(_) => None,
+            Step::Time(_) | Step::Frame | Step::Budget(_) | Step::Stall(_) | Step::Mark => None,
         }
     }
 
@@ -53,6 +57,8 @@ impl Step {
             Step::Remove(_) => (7, None),
             Step::Frame => (8, None),
             Step::Budget(bytes) => (9, Some(bytes)),
+            Step::Stall(time) => (10, Some(time)),
+            Step::Mark => (11, None),
         };
         put(out, u64::from(self.index().unwrap_or(0)) << 4 | code);
         value.into_iter().for_each(|value| put(out, value));
@@ -70,7 +76,9 @@ impl Step {
             6 => Step::Measured(index),
             7 => Step::Remove(index),
             8 => Step::Frame,
-            _ => Step::Budget(take(bytes)?),
+            9 => Step::Budget(take(bytes)?),
+            10 => Step::Stall(take(bytes)?),
+            _ => Step::Mark,
         })
     }
 }
@@ -78,6 +86,10 @@ impl Step {
 /// A reader's place: the number of a chunk since the session began, and an offset in it.
 #[derive(Clone, Copy)]
 pub(crate) struct Cursor(usize, usize);
+
+impl Cursor {
+    pub const START: Cursor = Cursor(0, 0);
+}
 
 pub(crate) struct History {
     chunks: VecDeque<Vec<u8>>,
@@ -169,7 +181,7 @@ impl Summary {
             Step::Remove(index) => self.used.remove(index),
             Step::Frame => self.frames += 1,
             Step::Budget(bytes) => self.budget = Some(bytes),
-            Step::Supply(_) | Step::Measured(_) => {}
+            Step::Supply(_) | Step::Measured(_) | Step::Stall(_) | Step::Mark => {}
         }
     }
 

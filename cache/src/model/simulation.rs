@@ -1,12 +1,15 @@
 //! The modelled [`World`]: nothing is pinned, writes land at once, policies are always waited for, and the disk serves
 //! one read after another.
 
+mod sessions;
+
 use std::collections::VecDeque;
 
 use hotshade_plugin_api::policy::{AdviceItem, AdviceKind, EventKind, Policy, Refusal, Slot, When};
 use rustc_hash::FxHashMap;
 
 use super::history::Step;
+use super::packs::Packs;
 use crate::config::PolicyFault;
 use crate::counters::Miss;
 use crate::ledger::decide::{MAX_PREFETCHES, World};
@@ -21,6 +24,12 @@ pub(crate) struct Simulation {
     pub prepare_us: u64,
     /// The first policy that failed. Its slot has been empty since.
     pub fault: Option<PolicyFault>,
+    /// A shadow has none.
+    pub packs: Option<Packs>,
+    /// What reading an entry costs, where a trace says.
+    pub load_us: FxHashMap<u32, u32>,
+    /// For an entry, those that building it needs. They add to its time, and leave memory as it is.
+    pub needs: FxHashMap<u32, Vec<u32>>,
     /// Whether there is a folder to write to.
     stores: bool,
     policies: [Option<(String, Box<dyn Policy>)>; 3],
@@ -42,6 +51,9 @@ impl Simulation {
             ledger: Ledger::new(budget),
             prepare_us: 0,
             fault: None,
+            packs: None,
+            load_us: FxHashMap::default(),
+            needs: FxHashMap::default(),
             stores,
             policies: Default::default(),
             batch: Batch::default(),
@@ -54,7 +66,14 @@ impl Simulation {
         }
     }
 
-    pub fn seat(
+    pub fn seat(&mut self, slot: Slot, name: String, policy: Box<dyn Policy>, state: &[u8]) -> Result<(), PolicyFault> {
+        self.prime(slot, name, policy, state)?;
+        self.ledger.announce(EventKind::PACKS_CHANGED, 0);
+        self.settle();
+        Ok(())
+    }
+
+    fn prime(
         &mut self,
         slot: Slot,
         name: String,
@@ -67,8 +86,6 @@ impl Simulation {
         let interest = interest.map_err(|reason| PolicyFault { slot, name: name.clone(), reason })?;
         self.policies[slot.0 as usize] = Some((name, policy));
         self.ledger.prime(slot, interest, true);
-        self.ledger.announce(EventKind::PACKS_CHANGED, 0);
-        self.settle();
         Ok(())
     }
 
@@ -113,17 +130,24 @@ impl Simulation {
             }
             Step::Supply(index) => drop(self.prepare(index)),
             Step::Remove(index) => {
-                let row = *self.ledger.row(index);
-                self.ledger.counters.disk_bytes -= if row.is(flag::STORED) { row.stored_bytes.into() } else { 0 };
-                self.ledger.lose(index, Miss::Rejected);
+                self.discard(index, Miss::Rejected);
                 let _ = self.evict(index);
                 self.ledger.emit(EventKind::REMOVED, index, 0);
             }
             Step::Frame => self.end_frame(),
             Step::Budget(bytes) => self.set_budget(bytes),
-            Step::Measured(_) => {}
+            Step::Measured(_) | Step::Stall(_) | Step::Mark => {}
         }
         self.settle();
+    }
+
+    /// The entry's stored copy is of no more use.
+    fn discard(&mut self, index: u32, cause: Miss) {
+        let row = *self.ledger.row(index);
+        if row.is(flag::STORED) && !self.packs.as_mut().is_some_and(|packs| packs.kill(index, &row)) {
+            self.ledger.counters.disk_bytes -= u64::from(row.stored_bytes);
+        }
+        self.ledger.lose(index, cause);
     }
 
     fn demand(&mut self, index: u32, mut count: u32) {
@@ -137,8 +161,9 @@ impl Simulation {
             let times = if repeats { count } else { 1 };
             let counters = &mut self.ledger.counters;
             *if stored { &mut counters.reloads } else { &mut counters.builds } += u64::from(times);
-            counters.stall_us += stall_us * u64::from(times);
-            counters.bytes_read += (counters.bytes_read - read_before) * u64::from(times - 1);
+            counters.stall_us = counters.stall_us.saturating_add(stall_us.saturating_mul(times.into()));
+            let read_again = (counters.bytes_read - read_before) * u64::from(times - 1);
+            counters.bytes_read = counters.bytes_read.saturating_add(read_again);
             count -= times;
         }
         if count > 0 {
@@ -178,8 +203,9 @@ impl Simulation {
         }
     }
 
-    fn read_us(&mut self, index: u32) -> u64 {
-        READ_LATENCY_US + u64::from(self.ledger.row(index).stored_bytes) / READ_BYTES_PER_US
+    fn read_us(&self, index: u32) -> u64 {
+        let modelled = READ_LATENCY_US + u64::from(self.ledger.rows[index as usize].stored_bytes) / READ_BYTES_PER_US;
+        self.load_us.get(&index).map_or(modelled, |&stated| stated.into())
     }
 
     /// Goes ahead of the prefetches that wait, and behind the one in flight.
@@ -221,7 +247,13 @@ impl Simulation {
         built.into_iter().for_each(|at| self.finish_write(at));
         self.evict_coldest(0);
         self.settle();
-        self.ledger.row(index).build_us.into()
+        let cost_of = |&at: &u32| match &self.ledger.rows[at as usize] {
+            row if row.is(flag::RESIDENT) => 0,
+            row if row.is(flag::STORED) => self.read_us(at),
+            row => row.build_us.into(),
+        };
+        let needs_us = self.needs.get(&index).map_or(0, |needs| needs.iter().map(cost_of).sum());
+        u64::from(self.ledger.row(index).build_us) + needs_us
     }
 
     /// Moves the clock, through the prefetches and wake-ups that fall before `time_us`.
@@ -270,7 +302,7 @@ impl World for Simulation {
         let Some((name, policy)) = &mut self.policies[slot.0 as usize] else { return };
         let mut batch = std::mem::take(&mut self.batch);
         self.ledger.take_batch(slot, &mut batch);
-        match batch.deliver(&mut **policy, &[]) {
+        match batch.deliver(&mut **policy, self.packs.as_ref().map_or(&[], Packs::view)) {
             Ok(()) => self.follow(slot, batch.advice.items()),
             Err(reason) => {
                 self.fault.get_or_insert(PolicyFault { slot, name: name.clone(), reason });
@@ -288,6 +320,7 @@ impl World for Simulation {
     fn finish_write(&mut self, index: u32) {
         if self.ledger.row(index).is(flag::QUEUED) {
             self.ledger.counters.disk_bytes += u64::from(self.ledger.row(index).stored_bytes);
+            self.packs.iter_mut().for_each(|packs| packs.write(index, &self.ledger.rows[index as usize]));
             self.ledger.unqueue(index, true);
         }
         self.reconsider(index);
@@ -317,11 +350,12 @@ impl World for Simulation {
         }
     }
 
-    /// One session's model has no packs.
     fn tend(&mut self, item: AdviceItem) -> Result<(), Refusal> {
         match item.kind {
             AdviceKind::FLUSH | AdviceKind::FLUSH_AFTER => Ok(()),
-            AdviceKind::MERGE | AdviceKind::DROP_PACK => Err(Refusal::BUSY),
+            AdviceKind::MERGE | AdviceKind::DROP_PACK => {
+                self.packs.as_mut().ok_or(Refusal::BUSY)?.tend(item, &self.ledger.rows, &mut self.ledger.counters)
+            }
             _ => Err(Refusal::INVALID),
         }
     }

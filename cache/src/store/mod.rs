@@ -28,6 +28,7 @@ use parking_lot::{Mutex, RwLock};
 
 pub(crate) use self::appender::{Appender, NewEntry};
 pub(crate) use self::disk::{Disk, RealDisk};
+pub(crate) use self::format::MAX_ROWS;
 pub(crate) use self::format::{KindTag, Row};
 use self::index::Index;
 pub(crate) use self::janitor::Janitor;
@@ -41,7 +42,7 @@ use crate::counters::Miss;
 use crate::key::Hash;
 
 /// Past this, a pack takes no more entries. Merging one must not take long, nor much spare disk.
-const MAX_PACK_BYTES: u64 = 256 << 20;
+pub(crate) const MAX_PACK_BYTES: u64 = 256 << 20;
 
 pub(crate) struct Store {
     disk: Arc<dyn Disk>,

@@ -40,6 +40,9 @@ pub struct Args {
     /// The cache's memory budget [default: 128 KiB, and the cache is emptied once after loading]
     #[arg(long, value_name = "BYTES")]
     memory_budget: Option<u64>,
+    /// Add the session to this trace, for `hotshade replay`
+    #[arg(long, value_name = "FILE")]
+    trace: Option<PathBuf>,
     /// Register only the title's first N shaders
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(Script::FEWEST_SHADERS as i64..))]
     shaders: Option<u32>,
@@ -83,7 +86,7 @@ pub fn run(args: Args, output: &Output) -> Result<()> {
     let memory_budget = args.memory_budget.unwrap_or(DEFAULT_BUDGET);
     let runtime = Runtime::new(Config {
         plugins: plugins::Settings { dir: args.plugins.clone(), watch: true, ..Default::default() },
-        cache: hotshade_cache::Config { folder, memory_budget, ..Default::default() },
+        cache: hotshade_cache::Config { folder, memory_budget, trace: args.trace.clone(), ..Default::default() },
         ..Default::default()
     })?;
     output.text(format_args!("Playing a title of {} shaders on {}. Ctrl-C stops it.", guest.len(), executor.name()))?;

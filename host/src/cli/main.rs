@@ -15,6 +15,7 @@ mod doctor;
 mod interrupt;
 mod output;
 mod plugin;
+mod replay;
 mod run;
 mod shared;
 mod status;
@@ -51,6 +52,8 @@ enum Command {
     Use(activate::Args),
     /// Compare two policies in a running host
     Ab(ab::Args),
+    /// Play a trace under other policies
+    Replay(replay::Args),
     /// Look after a cache folder
     Cache(cache::Args),
     /// Start a plugin of your own, or check one
@@ -72,6 +75,7 @@ fn run(cli: Cli) -> anyhow::Result<()> {
         Command::Compile(args) => compile::run(args, &output),
         Command::Demo(args) => demo::run(args, &output),
         Command::Ab(args) => ab::run(args, &output),
+        Command::Replay(args) => replay::run(args, &output),
         Command::Status(args) => status::run(args, &output),
         Command::Use(args) => activate::run(args, &output),
         Command::Cache(args) => cache::run(args, &output),

@@ -27,9 +27,14 @@ const BUILTINS: &[Builtin] = &[
     hotshade_pass_number::BUILTIN,
     #[cfg(feature = "recompiler")]
     hotshade_pass_selects::BUILTIN,
+    hotshade_policy_compact_all::BUILTIN,
+    hotshade_policy_compaction_tiers::BUILTIN,
     hotshade_policy_eager::BUILTIN,
     hotshade_policy_keep_all::BUILTIN,
+    hotshade_policy_lazy_plans::BUILTIN,
     hotshade_policy_lru::BUILTIN,
+    hotshade_policy_prefetch::BUILTIN,
+    hotshade_policy_release_undrawn::BUILTIN,
     hotshade_policy_spirv_eviction::BUILTIN,
 ];
 
@@ -42,6 +47,7 @@ pub fn default_policy(slot: Slot) -> Option<&'static str> {
     match slot {
         Slot::PREPARE => Some("eager"),
         Slot::RESIDENCY => Some("lru"),
+        Slot::COMPACTION => Some("compaction-tiers"),
         _ => None,
     }
 }

@@ -19,6 +19,8 @@ pub const CALL: u32 = 0xC000_0000;
 pub const UNSUPPORTED: u32 = 0xD000_0000;
 /// Makes the frontend wait at its gate.
 pub const SLOW: u32 = 0x5000_0000;
+/// Makes the allocator watch the shader's IR.
+pub const WATCHED: u32 = 0x6000_0000;
 /// Only its low byte matters.
 pub const MODE: u32 = register::COMPUTE_PGM_RSRC1;
 
@@ -160,7 +162,7 @@ impl Frontend for Toy {
         );
         let mut function = text.parse().unwrap();
         self.0.spoil(&mut function);
-        Ok(vec![function])
+        Ok(vec![if code.contains(&WATCHED) { crate::watched::copy(&function) } else { function }])
     }
 }
 

@@ -5,5 +5,7 @@ mod fakes;
 mod faults;
 mod harness;
 mod keys;
+mod policies;
 mod scheduling;
 mod swaps;
+mod watched;

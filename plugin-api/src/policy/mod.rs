@@ -55,11 +55,13 @@ macro_rules! open_enum {
 
 mod advice;
 mod event;
+mod harness;
 mod recency;
 mod view;
 
 pub use advice::{Advice, AdviceItem, AdviceKind, Refusal, When};
 pub use event::{Entry, EntryFlags, Event, EventKind, Interest};
+pub use harness::Harness;
 pub use recency::Recency;
 pub use view::{Memory, Pack, PackFlags, View};
 

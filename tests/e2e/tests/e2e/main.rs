@@ -7,3 +7,4 @@ mod executors;
 mod jobs;
 #[cfg(target_os = "linux")]
 mod plugins;
+mod replay;

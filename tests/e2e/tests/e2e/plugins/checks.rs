@@ -29,8 +29,10 @@ fn assert_fails(target: &str, cases: &[(&str, &str, &str)]) {
 
 #[test]
 fn the_policies_pass() {
-    for name in ["template-policy", "policy-eager", "policy-keep-all", "policy-lru", "policy-spirv-eviction"] {
-        assert_passes(name, "takes any saved state");
+    assert_passes("template-policy", "takes any saved state");
+    let names = "eager release-undrawn lazy-plans keep-all spirv-eviction lru prefetch compact-all compaction-tiers";
+    for name in names.split(' ') {
+        assert_passes(&format!("policy-{name}"), "takes any saved state");
     }
 }
 

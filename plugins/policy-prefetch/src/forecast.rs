@@ -1,0 +1,121 @@
+//! How many uses to expect of an entry in the next step, which lasts from one plan to the next.
+//!
+//! The rate is the product of two weights: one for its idle time and its vote together, and one for how often it has
+//! been used. After each step, a weight becomes the uses that its entries got over those that the other weight alone
+//! would have expected, so a clue that says nothing in this title comes to count for nothing.
+
+use serde::{Deserialize, Serialize};
+
+/// Idle times double from one class to the next, and the last is for entries that this session has not used.
+const IDLE_CLASSES: usize = 14;
+const VOTE_ENDS: [f32; 7] = [0.001, 0.03, 0.07, 0.14, 0.25, 0.4, 0.6];
+const VOTE_CLASSES: usize = VOTE_ENDS.len() + 1;
+/// Three for each halving of the share of steps.
+const RARITIES: usize = 40;
+/// Entries in use, and those with a strong vote, have their own, or they would drown what rarity says of the rest.
+const SHARE_CLASSES: usize = 3 * RARITIES;
+/// What the next class of idle time counts for in this one.
+const DISCOUNT: f32 = 0.8;
+/// What is left of the evidence after each step.
+const DECAY: f32 = 0.998;
+/// A first guess counts as this many uses.
+const PRIOR_USES: f32 = 2.0;
+/// The counts of steps are halved at this many.
+const MAX_STEPS: f32 = 8192.0;
+
+#[derive(Clone, Copy)]
+pub struct Class {
+    situation: u8,
+    share: u8,
+}
+
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+struct Weight {
+    uses: f32,
+    expected: f32,
+    value: f32,
+    /// For a situation: its value, or a part of what that comes to as the entry stays idle, whichever is more.
+    outlook: f32,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Forecast {
+    situations: Vec<Weight>,
+    shares: Vec<Weight>,
+    steps: f32,
+}
+
+impl Default for Forecast {
+    fn default() -> Forecast {
+        let weights = |count| vec![Weight::default(); count];
+        let mut forecast =
+            Forecast { situations: weights(IDLE_CLASSES * VOTE_CLASSES), shares: weights(SHARE_CLASSES), steps: 0.0 };
+        forecast.fit();
+        forecast
+    }
+}
+
+impl Forecast {
+    pub fn classify(&self, idle_ticks: Option<u32>, vote: f32, steps_used: f32) -> Class {
+        // This frame and the last are one class: in mid-frame, what has not been drawn yet is about to be.
+        let idle = idle_ticks.map_or(IDLE_CLASSES - 1, |ticks| (ticks.max(1).ilog2() as usize).min(IDLE_CLASSES - 2));
+        let rarity = ((self.steps + 2.0) / (steps_used + 0.25)).max(1.0);
+        // The exponent of the cube is three times the logarithm, and is the same on every machine.
+        let share = ((rarity * rarity * rarity).to_bits() >> 23) as usize - 127;
+        let group = if idle == 0 { 0 } else { 1 + usize::from(vote >= VOTE_ENDS[3]) };
+        Class {
+            situation: (idle * VOTE_CLASSES + VOTE_ENDS.partition_point(|&end| end <= vote)) as u8,
+            share: (share.min(RARITIES - 1) + group * RARITIES) as u8,
+        }
+    }
+
+    pub fn rate(&self, class: Class) -> f32 {
+        self.situations[usize::from(class.situation)].outlook * self.shares[usize::from(class.share)].value
+    }
+
+    /// Notes what became of one entry in the step that has ended.
+    pub fn observe(&mut self, class: Class, uses: u32) {
+        let situation = &mut self.situations[usize::from(class.situation)];
+        let share = &mut self.shares[usize::from(class.share)];
+        (situation.uses, situation.expected) = (situation.uses + uses as f32, situation.expected + share.value);
+        (share.uses, share.expected) = (share.uses + uses as f32, share.expected + situation.value);
+    }
+
+    /// Learns from the step. Returns what every count of steps is to be multiplied by.
+    pub fn end_step(&mut self) -> f32 {
+        for weight in self.situations.iter_mut().chain(&mut self.shares) {
+            (weight.uses, weight.expected) = (weight.uses * DECAY, weight.expected * DECAY);
+        }
+        self.fit();
+        let scale = if self.steps >= MAX_STEPS { 0.5 } else { 1.0 };
+        self.steps = (self.steps + 1.0) * scale;
+        scale
+    }
+
+    fn fit(&mut self) {
+        let fit = |weight: &mut Weight, guess: f32| {
+            weight.value = ((weight.uses + PRIOR_USES) / (weight.expected + PRIOR_USES / guess)).clamp(1e-9, 1e6);
+        };
+        for (class, weight) in self.situations.iter_mut().enumerate() {
+            let (idle, vote) = ((class / VOTE_CLASSES) as f32, (class % VOTE_CLASSES).checked_sub(1));
+            fit(weight, 1.0 / (1.0 + 2.0 * idle * idle) + vote.map_or(0.0, |vote| VOTE_ENDS[vote] / 2.0));
+        }
+        // A scene that has just been left is not needed in the next step, and may well be soon after.
+        let ageing = VOTE_CLASSES..(IDLE_CLASSES - 2) * VOTE_CLASSES;
+        for class in (0..self.situations.len()).rev() {
+            let later = if ageing.contains(&class) { self.situations[class + VOTE_CLASSES].outlook } else { 0.0 };
+            self.situations[class].outlook = self.situations[class].value.max(later * DISCOUNT);
+        }
+        for (class, weight) in self.shares.iter_mut().enumerate() {
+            fit(weight, 1.0 / (1.0 + (class % RARITIES) as f32 / 3.0));
+        }
+    }
+
+    /// Whether a saved forecast can be used.
+    pub fn is_sound(&self) -> bool {
+        let numbers =
+            self.situations.iter().chain(&self.shares).flat_map(|it| [it.uses, it.expected, it.value, it.outlook]);
+        (self.situations.len(), self.shares.len()) == (IDLE_CLASSES * VOTE_CLASSES, SHARE_CLASSES)
+            && numbers.chain([self.steps]).all(|number| number.is_sign_positive() && number < 1e20)
+    }
+}

@@ -1,0 +1,56 @@
+use hotshade_plugin_api::policy::Harness;
+
+use super::*;
+
+fn session(state: &[u8]) -> Harness<Prefetch> {
+    let mut cache = Harness::start(Prefetch { read_limit: 1.8, ..Prefetch::default() }, Slot::RESIDENCY, state);
+    for _ in 0..40 {
+        cache.add_stored("spirv", 1000);
+    }
+    cache
+}
+
+/// The state after a session that drew entries 39 down to 0, one a frame.
+fn learnt() -> Vec<u8> {
+    let mut cache = session(&[]);
+    for index in (0..40).rev() {
+        cache.draw(index);
+        cache.frame();
+    }
+    assert_eq!(cache.advised(AdviceKind::PREFETCH), []);
+    cache.end()
+}
+
+#[test]
+fn a_session_begins_by_fetching_what_the_last_began_with() {
+    let fetched = session(&learnt()).advised(AdviceKind::PREFETCH);
+    assert_eq!(fetched, [39, 38, 37, 36, 35]);
+}
+
+#[test]
+fn a_damaged_state_is_survived() {
+    let state = learnt();
+    assert_eq!(session(&state[..state.len() - 1]).advised(AdviceKind::PREFETCH), []);
+    for at in (0..state.len()).step_by(7) {
+        let mut damaged = state.clone();
+        damaged[at] ^= 0xd5;
+        let mut cache = session(&damaged);
+        cache.draw(3);
+        cache.frame();
+        cache.announce(EventKind::NEED_ROOM, 1);
+        assert_eq!(cache.advised(AdviceKind::EVICT), [3]);
+    }
+}
+
+#[test]
+fn what_is_drawn_every_frame_outlasts_a_scan() {
+    let mut cache = session(&[]);
+    for scanned in 1..40 {
+        cache.draw(0);
+        cache.draw(scanned);
+        cache.frame();
+    }
+    cache.announce(EventKind::NEED_ROOM, 39_000);
+    let victims = cache.advised(AdviceKind::EVICT);
+    assert!(victims.len() == 39 && !victims.contains(&0), "{victims:?}");
+}
