@@ -15,7 +15,7 @@ fn the_demos_trace_replays_under_each_arm() {
     replay.arg("replay").arg(&trace).args(["--json", "--memory-budget", "1GB,8kB", "--policy"]).args(arms);
     let outcome = e2e::json(e2e::without_vulkan(&mut replay));
     assert_eq!((&outcome["trace"]["frames"], &outcome["arms"][1]["policy"]), (&3.into(), &arms[1].into()));
-    assert_eq!((&outcome["arms"][0]["reloads"], &outcome["arms"][0]["builds_ahead"]), (&0.into(), &16.into()));
+    assert_eq!((&outcome["arms"][0]["reloads"], &outcome["arms"][0]["bytes_read"]), (&0.into(), &0.into()));
     assert!(outcome["arms"][1]["peak_bytes"].as_u64() < outcome["arms"][0]["peak_bytes"].as_u64(), "{outcome}");
     let sweep = outcome["sweep"].as_array().unwrap();
     assert_eq!(sweep.len(), 2 * (arms.len() + 2));
