@@ -28,6 +28,7 @@ pub struct Shadow {
     /// For each kind, the sums and counts of the sizes and of the costs that were seen.
     means: Vec<[(u64, u64); 2]>,
     whole_history: bool,
+    follows_budget: bool,
 }
 
 /// A shadow's totals, at the frame that it has reached.
@@ -57,7 +58,7 @@ impl Shadow {
         drop(locked);
         simulation.ledger.counters.frames = frames;
         let (steps, seen, means) = Default::default();
-        let mut shadow = Shadow { shared, simulation, cursor, steps, seen, means, whole_history };
+        let mut shadow = Shadow { shared, simulation, cursor, steps, seen, means, whole_history, follows_budget: true };
         shadow.look_up(opening);
         for (slot, name, policy) in policies {
             let state = shadow.shared.policy_state(&name, true);
@@ -86,11 +87,19 @@ impl Shadow {
             if let (Some(index), Some(row)) = (step.index(), row) {
                 self.learn(index, &row);
             }
-            self.simulation.play(step);
+            if self.follows_budget || !matches!(step, Step::Budget(_)) {
+                self.simulation.play(step);
+            }
             if step == Step::Frame {
                 return Ok(true);
             }
         }
+    }
+
+    /// Gives the shadow a memory budget of its own from here on, whatever the host does with the cache's.
+    pub fn fix_budget(&mut self, bytes: u64) {
+        self.follows_budget = false;
+        self.simulation.play(Step::Budget(bytes));
     }
 
     /// The counts so far. The difference between two frames' is that frame's share.

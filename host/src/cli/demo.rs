@@ -89,6 +89,8 @@ pub fn run(args: Args, output: &Output) -> Result<()> {
         cache: hotshade_cache::Config { folder, memory_budget, trace: args.trace.clone(), ..Default::default() },
         ..Default::default()
     })?;
+    runtime.set_context("title", "the hotshade demo");
+    runtime.set_context("gpu", executor.name());
     output.text(format_args!("Playing a title of {} shaders on {}. Ctrl-C stops it.", guest.len(), executor.name()))?;
 
     let failures = args.save_failures.clone().map(|folder| (folder, HashSet::new()));
@@ -206,11 +208,16 @@ impl Game {
         let (shader, target) = (self.guest[index], OUTPUT_ADDRESS..OUTPUT_ADDRESS + OUTPUT_SIZE as u64);
         self.executor.write(OUTPUT_ADDRESS, &[0; OUTPUT_SIZE])?;
         self.executor.dispatch(&self.runtime, &self.registered[index], &shader.user_data(tick), shader.groups())?;
-        if let Some(address) = self.executor.finish(&[target])? {
+        let submitted = Instant::now();
+        let stray = self.executor.finish(&[target])?;
+        // The demo has no timestamp queries, so the wait for the device stands for its time.
+        self.runtime.add_gpu_time(submitted.elapsed());
+        if let Some(address) = stray {
             return Ok(Some(format!("it reached outside guest memory, at {address:#x}")));
         }
-        let results = self.executor.memory().get(OUTPUT_ADDRESS, OUTPUT_SIZE as u64)?.try_into()?;
-        Ok(shader.check(tick, results).err().map(|mismatch| mismatch.to_string()))
+        let results = self.executor.memory().get(OUTPUT_ADDRESS, OUTPUT_SIZE as u64)?;
+        self.runtime.add_output(results);
+        Ok(shader.check(tick, results.try_into()?).err().map(|mismatch| mismatch.to_string()))
     }
 
     /// Saves a dispatch as a job, if that was asked for and the shader has none yet.

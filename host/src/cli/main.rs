@@ -16,9 +16,11 @@ mod interrupt;
 mod output;
 mod plugin;
 mod replay;
+mod report;
 mod run;
 mod shared;
 mod status;
+mod watch;
 
 use std::io::Write;
 use std::process::ExitCode;
@@ -50,13 +52,13 @@ enum Command {
     Status(status::Args),
     /// Make a plugin active in a running host
     Use(activate::Args),
-    /// Compare two policies in a running host
+    /// Compare plugins, and say which is better
     Ab(ab::Args),
     /// Play a trace under other policies
     Replay(replay::Args),
     /// Look after a cache folder
     Cache(cache::Args),
-    /// Start a plugin of your own, or check one
+    /// Start a plugin of your own, work on it, or check it
     Plugin(plugin::Args),
     /// Find the shader, and the pass or other step, behind a wrong result
     Bisect(bisect::Args),

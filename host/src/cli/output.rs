@@ -2,6 +2,7 @@
 //!
 //! Commands never use `println!`, which panics when the reader of a pipe has gone.
 
+use std::cell::Cell;
 use std::fmt::Display;
 use std::io::{self, ErrorKind, Write};
 
@@ -12,30 +13,39 @@ use serde::Serialize;
 pub struct Output {
     /// Whether `--json` was given.
     pub json: bool,
+    is_unread: Cell<bool>,
 }
 
 impl Output {
     pub fn new(json: bool) -> Self {
-        Self { json }
+        Self { json, is_unread: Cell::new(false) }
+    }
+
+    /// Whether the reader of a pipe has gone, so that a command which would print for ever can end.
+    pub fn is_unread(&self) -> bool {
+        self.is_unread.get()
     }
 
     /// Prints text for a person, and a newline. With `--json` it prints nothing.
     pub fn text(&self, text: impl Display) -> Result<()> {
-        if self.json { Ok(()) } else { print_line(text) }
+        if self.json { Ok(()) } else { self.print_line(text) }
     }
 
     /// Prints the command's result: `value` as one line with `--json`, and `text` without.
     pub fn result(&self, value: &impl Serialize, text: impl Display) -> Result<()> {
-        if self.json { print_line(serde_json::to_string(value)?) } else { self.text(text) }
+        if self.json { self.print_line(serde_json::to_string(value)?) } else { self.text(text) }
     }
-}
 
-fn print_line(text: impl Display) -> Result<()> {
-    let mut stdout = io::BufWriter::new(io::stdout().lock());
-    match writeln!(stdout, "{text}").and_then(|()| stdout.flush()) {
-        // The reader has all that it wants, as with `hotshade disasm | head`.
-        Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
-        written => written.context("cannot write to standard output"),
+    fn print_line(&self, text: impl Display) -> Result<()> {
+        let mut stdout = io::BufWriter::new(io::stdout().lock());
+        match writeln!(stdout, "{text}").and_then(|()| stdout.flush()) {
+            // The reader has all that it wants, as with `hotshade disasm | head`.
+            Err(error) if error.kind() == ErrorKind::BrokenPipe => {
+                self.is_unread.set(true);
+                Ok(())
+            }
+            written => written.context("cannot write to standard output"),
+        }
     }
 }
 

@@ -16,10 +16,17 @@ pub struct Args {
     /// Also show what each plugin does, and its options
     #[arg(long, short)]
     verbose: bool,
+    /// Show frames, memory by kind, hits, stalls and swaps live, until Ctrl-C or the host's end
+    #[arg(long, conflicts_with = "verbose")]
+    watch: bool,
 }
 
 pub fn run(args: Args, output: &Output) -> Result<()> {
-    let status = Control::new(&args.plugins).status()?;
+    let control = Control::new(&args.plugins);
+    if args.watch {
+        return crate::watch::run(&control, output);
+    }
+    let status = control.status()?;
     output.result(&status, describe(&status, args.verbose)?.trim_end())
 }
 

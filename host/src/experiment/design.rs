@@ -1,12 +1,12 @@
-//! What an experiment asks for, as `[experiment]` in `hotshade.toml` holds it, and which requests are sound.
+//! What an experiment asks for, as `[experiment]` in `hotshade.toml` holds it.
 
 use std::fmt;
 use std::str::FromStr;
 
-use hotshade_plugin_api::policy::Slot;
 use serde::{Deserialize, Serialize};
 
 const LONGEST_SECONDS: f64 = 86_400.0;
+const MOST_ARMS: usize = 8;
 
 /// Declares an enum that is written as one of a few words, in files and on the command line.
 macro_rules! words {
@@ -95,6 +95,22 @@ pub struct Arm {
     pub options: Vec<(String, String)>,
 }
 
+impl Arm {
+    /// The plugin's name, and the start of the hash that picks its build, which may be empty.
+    pub fn build(&self) -> (&str, &str) {
+        self.plugin.split_once('@').unwrap_or((&self.plugin, ""))
+    }
+
+    /// Whether it is `none`, which stands for running none of the other arms' passes.
+    pub fn is_none(&self) -> bool {
+        self.plugin == "none"
+    }
+
+    pub(super) fn given_options(&self) -> Vec<(&str, &str)> {
+        self.options.iter().map(|(key, value)| (key.as_str(), value.as_str())).collect()
+    }
+}
+
 impl FromStr for Arm {
     type Err = String;
 
@@ -140,48 +156,28 @@ pub struct Design {
     #[serde(default)]
     pub id: String,
     /// What is compared.
-    pub arms: [Arm; 2],
+    pub arms: Vec<Arm>,
     /// How.
     pub method: Method,
     /// What decides.
     pub metric: Metric,
     /// How long the title plays on before the verdict.
     pub seconds: f64,
+    /// Whether to play each arm again under other memory budgets, where the method can.
+    #[serde(default)]
+    pub sweep: bool,
 }
 
 impl Design {
-    /// Refuses what is unsound whichever plugins the arms are.
-    pub fn check(&self) -> Result<(), String> {
-        let Self { method, metric, seconds, .. } = self;
-        if !(0.0..=LONGEST_SECONDS).contains(seconds) {
-            return Err(format!("seconds is {seconds}, and must be from 0 to {LONGEST_SECONDS}"));
+    /// Refuses numbers that are out of range.
+    pub(super) fn check_limits(&self) -> Result<(), String> {
+        if !(0.0..=LONGEST_SECONDS).contains(&self.seconds) {
+            return Err(format!("seconds is {}, and must be from 0 to {LONGEST_SECONDS}", self.seconds));
         }
-        if *method != Method::Shadow {
-            return Err(format!("the {method} method is not part of this version, which compares policies by shadow"));
+        if !(2..=MOST_ARMS).contains(&self.arms.len()) {
+            return Err(format!("an experiment has from 2 to {MOST_ARMS} arms, not {}", self.arms.len()));
         }
-        let reason = match metric {
-            Metric::Stall | Metric::Memory | Metric::Disk | Metric::BytesWritten => return Ok(()),
-            Metric::Startup => "a shadow never starts the emulator",
-            Metric::FrameTime | Metric::GpuTime => "a shadow draws no frame",
-            Metric::CompileTime | Metric::Size => "a policy does not change how a shader is compiled",
-        };
-        Err(format!("{metric} cannot be compared by shadow: {reason}; use stall, memory, disk or bytes-written"))
-    }
-
-    /// Refuses what is unsound for arms that fill `slots`.
-    pub(super) fn check_slots(&self, slots: &[Slot]) -> Result<(), String> {
-        let ([first, second], metric) = (&self.arms, self.metric);
-        let writes = matches!(metric, Metric::Disk | Metric::BytesWritten);
-        match slots {
-            [] => Err(format!("{first} and {second} fill different slots, so neither can take the other's place")),
-            [Slot::COMPACTION] => {
-                Err("compaction policies cannot be compared by shadow: they differ over many sessions".into())
-            }
-            _ if writes && !slots.contains(&Slot::PREPARE) => Err(format!(
-                "{metric} cannot tell residency policies apart: they do not choose what is stored; use memory or stall"
-            )),
-            _ => Ok(()),
-        }
+        Ok(())
     }
 }
 
@@ -196,7 +192,7 @@ mod tests {
 
     #[test]
     fn an_arm_reads_back_as_it_prints() {
-        let [plain, tuned] = design("Shadow", "MEMORY").arms;
+        let [plain, tuned]: [Arm; 2] = design("Shadow", "MEMORY").arms.try_into().unwrap();
         assert_eq!([plain.to_string(), tuned.to_string()], ["a", "b:x=1,y=z"]);
         assert_eq!(tuned.to_string().parse(), Ok(tuned));
         assert!("a:x".parse::<Arm>().unwrap_err().contains("needs a value"));
@@ -204,14 +200,9 @@ mod tests {
     }
 
     #[test]
-    fn unsound_requests_are_refused_with_the_reason() {
-        assert!(design("split", "memory").check().unwrap_err().contains("split method is not part"));
-        assert!(design("shadow", "gpu-time").check().unwrap_err().contains("a shadow draws no frame"));
-        assert!(Design { seconds: f64::NAN, ..design("shadow", "stall") }.check().is_err());
-        let disk = design("shadow", "disk");
-        assert_eq!(disk.check().and(disk.check_slots(&[Slot::PREPARE])), Ok(()));
-        assert!(disk.check_slots(&[Slot::RESIDENCY]).unwrap_err().contains("do not choose what is stored"));
-        assert!(disk.check_slots(&[Slot::COMPACTION]).unwrap_err().contains("many sessions"));
-        assert!(disk.check_slots(&[]).unwrap_err().contains("different slots"));
+    fn numbers_out_of_range_are_refused() {
+        assert_eq!(design("shadow", "stall").check_limits(), Ok(()));
+        assert!(Design { seconds: f64::NAN, ..design("shadow", "stall") }.check_limits().is_err());
+        assert!(Design { arms: Vec::new(), ..design("shadow", "stall") }.check_limits().is_err());
     }
 }

@@ -1,17 +1,29 @@
-//! Compares two plugins inside a running host.
+//! Compares plugins, and says which is better.
 //!
 //! ```text
-//! hotshade.toml ─► design ─► a method (shadow) ─► stats ─► report ─► status file ─► render
+//! hotshade.toml ─► design ─► shadow, split or paired ─┐                   ┌► status file
+//! a trace or a command ────► replay or restart ───────┴► stats ─► report ─┴► render, page
 //! ```
 //!
-//! A method only observes: it gives each quantity frame by frame for both arms. Intervals, the verdict and the layout
-//! of a report are shared by all methods.
+//! A method only observes: it gives a sample of each quantity for each arm. Intervals, the verdict and the layout of a
+//! report are shared by all methods.
 
 mod design;
+mod machine;
+mod page;
+mod paired;
 mod render;
+pub mod replay;
 mod report;
+pub mod restart;
+mod session;
 mod shadow;
-mod stats;
+mod soundness;
+mod split;
+mod splitter;
+#[doc(hidden)]
+pub mod stats;
+mod track;
 
 use std::sync::{Arc, OnceLock, Weak};
 
@@ -21,14 +33,20 @@ use serde::{Deserialize, Serialize};
 
 pub use design::{Arm, Design, Method, Metric};
 pub use report::{ArmReport, Basis, Figure, INCONCLUSIVE, Report, Unit};
+pub(crate) use session::Recorder;
+pub use session::Session;
+pub use soundness::Subject;
 
-use crate::plugins::Plugins;
+use crate::plugins::{Plugins, PolicyFactory};
 use crate::runtime::ThreadHook;
 
 /// The name of the section in `hotshade.toml`, and of the [`Progress`] in the status.
 pub const SECTION: &str = "experiment";
 /// The most memory that the title's events may take, for shadows to play.
 pub(crate) const HISTORY_BYTES: u64 = 64 << 20;
+/// The paired method runs others' passes, which may recurse.
+const STACK_BYTES: usize = 16 << 20;
+const CALLED_OFF: &str = "it was called off";
 
 /// How far the host has come with the experiment in `hotshade.toml`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -51,10 +69,18 @@ pub enum Outcome {
 
 /// Runs whatever experiment `hotshade.toml` holds.
 pub(crate) struct Experiments {
-    plugins: Plugins,
-    cache: Arc<Cache>,
+    host: Arc<Host>,
     on_thread_start: ThreadHook,
     run: Mutex<Option<Run>>,
+}
+
+/// What the live methods work with.
+struct Host {
+    plugins: Plugins,
+    cache: Arc<Cache>,
+    recorder: Arc<Recorder>,
+    /// Held by a split, so that one which was called off has given the slot back before the next takes it.
+    slot: Mutex<()>,
 }
 
 /// Dropping a run calls it off. Nobody waits for its thread, since an arm may be stuck in its plugin.
@@ -64,9 +90,10 @@ struct Run {
 }
 
 impl Experiments {
-    pub fn start(plugins: &Plugins, cache: &Arc<Cache>, on_thread_start: ThreadHook) -> Arc<Self> {
-        let this =
-            Arc::new(Self { plugins: plugins.clone(), cache: cache.clone(), on_thread_start, run: Mutex::default() });
+    pub fn start(plugins: &Plugins, cache: &Arc<Cache>, recorder: &Arc<Recorder>, hook: ThreadHook) -> Arc<Self> {
+        let host =
+            Host { plugins: plugins.clone(), cache: cache.clone(), recorder: recorder.clone(), slot: Mutex::default() };
+        let this = Arc::new(Self { host: host.into(), on_thread_start: hook, run: Mutex::default() });
         let weak = Arc::downgrade(&this);
         plugins.status_section(SECTION, {
             let weak = weak.clone();
@@ -91,7 +118,7 @@ impl Experiments {
 
     fn follow(&self) {
         let mut run = self.run.lock();
-        let set = self.plugins.current();
+        let set = self.host.plugins.current();
         if run.as_ref().map(|run| &run.section) != set.experiment.as_ref() {
             *run = set.experiment.clone().map(|section| self.begin(section));
         }
@@ -99,11 +126,11 @@ impl Experiments {
 
     fn begin(&self, section: toml::Table) -> Run {
         let outcome = Arc::new(OnceLock::new());
-        let (plugins, cache, on_start) = (self.plugins.clone(), self.cache.clone(), self.on_thread_start.clone());
+        let (host, on_start) = (self.host.clone(), self.on_thread_start.clone());
         let (wanted, request) = (Arc::downgrade(&outcome), section.clone());
-        let spawned = std::thread::Builder::new().name("hotshade-ab".into()).spawn(move || {
+        let spawned = std::thread::Builder::new().name("hotshade-ab".into()).stack_size(STACK_BYTES).spawn(move || {
             on_start();
-            let result = conduct(request, &plugins, &cache, &wanted);
+            let result = conduct(request, &host, &wanted);
             if let Some(outcome) = wanted.upgrade() {
                 let result = result.inspect_err(|reason| log::warn!("the experiment failed: {reason}"));
                 outcome.get_or_init(|| result.map_or_else(Outcome::Failed, |report| Outcome::Report(report.into())));
@@ -116,14 +143,31 @@ impl Experiments {
     }
 }
 
-fn conduct(
-    section: toml::Table,
-    plugins: &Plugins,
-    cache: &Cache,
-    wanted: &Weak<OnceLock<Outcome>>,
-) -> Result<Report, String> {
+fn conduct(section: toml::Table, host: &Host, wanted: &Weak<OnceLock<Outcome>>) -> Result<Report, String> {
     let design: Design = serde_path_to_error::deserialize(section)
         .map_err(|error| format!("hotshade.toml: [{SECTION}] {}: {}", error.path(), error.inner().message()))?;
-    design.check()?;
-    shadow::run(&design, plugins, cache, &|| wanted.strong_count() > 0)
+    let subject = Subject::of(&design.arms, &host.plugins.status())?;
+    design.check(&subject)?;
+    let wanted = || wanted.strong_count() > 0;
+    let report = match design.method {
+        Method::Shadow => shadow::run(&design, subject.slots(), host, &wanted),
+        Method::Split => split::run(&design, host, &wanted),
+        Method::Paired => paired::run(&design, &subject, host, &wanted),
+        method => Err(format!("{method} does not run inside a host; use `hotshade ab`")),
+    };
+    Ok(Report { session: Some(host.recorder.session()), ..report? })
+}
+
+/// Each arm's policy.
+fn policies_of(design: &Design, plugins: &Plugins) -> Result<Vec<PolicyFactory>, String> {
+    design.arms.iter().map(|arm| plugins.policy(&arm.plugin, &arm.given_options())).collect()
+}
+
+/// Fails if a policy has been set aside. One that panics goes silent, and the figures from then on are not its own.
+fn check_standing<'a>(policies: impl IntoIterator<Item = &'a PolicyFactory>, plugins: &Plugins) -> Result<(), String> {
+    policies.into_iter().try_for_each(|policy| {
+        let options: Vec<_> = policy.options().collect();
+        let options: Vec<_> = options.iter().map(|(key, value)| (*key, value.as_str())).collect();
+        plugins.policy(&format!("{}@{}", policy.name, policy.hash()), &options).map(drop)
+    })
 }

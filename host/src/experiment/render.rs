@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use super::design::Method;
 use super::report::{ArmReport, Basis, Figure, Report, Unit};
 
 impl Report {
@@ -29,40 +30,70 @@ impl Report {
     }
 
     /// A heading, then a row for each figure and each total. All rows have the same length.
-    fn rows(&self) -> Vec<Vec<String>> {
-        let row = |name: &str, cells: Vec<String>, difference: String, basis: String| {
-            [vec![name.to_owned()], cells, vec![difference, basis]].concat()
+    pub(super) fn rows(&self) -> Vec<Vec<String>> {
+        let Some((first, others)) = self.arms.split_first() else { return vec![Vec::new()] };
+        let row = |name: &str, cells: Vec<String>, mut differences: Vec<String>, basis: String| {
+            differences.resize(others.len(), String::new());
+            [vec![name.to_owned()], cells, differences, vec![basis]].concat()
+        };
+        let heading = |arm: &ArmReport| match others.len() {
+            1 => "difference".to_owned(),
+            _ => format!("{} less {}", arm.name, first.name),
         };
         let names = self.arms.iter().map(|arm| arm.name.clone()).collect();
-        let mut rows = vec![row("", names, "difference".into(), "basis".into())];
-        for (at, difference) in self.differences.iter().enumerate() {
-            let cells = self.arms.iter().map(|arm| arm.figures.get(at).map(Figure::to_string).unwrap_or_default());
-            let per = if difference.unit == Unit::Bytes { ", mean" } else { " a frame" };
-            let name = format!("{}{per}", difference.name);
-            rows.push(row(&name, cells.collect(), difference.to_string(), difference.basis.to_string()));
+        let mut rows = vec![row("", names, others.iter().map(heading).collect(), "basis".into())];
+        for (at, figure) in first.figures.iter().enumerate() {
+            let cell = |figures: &[Figure]| figures.get(at).map(Figure::to_string).unwrap_or_default();
+            let per = match (self.method, figure.unit) {
+                (Method::Paired, _) => " a shader",
+                (_, Unit::BytesPerFrame | Unit::MicrosecondsPerFrame | Unit::PerFrame) => " a frame",
+                (Method::Restart, _) => "",
+                _ => ", mean",
+            };
+            let cells = self.arms.iter().map(|arm| cell(&arm.figures)).collect();
+            let differences = others.iter().map(|arm| cell(&arm.differences)).collect();
+            rows.push(row(&format!("{}{per}", figure.name), cells, differences, figure.basis.to_string()));
         }
-        let basis_of = |name: &str| self.differences.iter().find(|figure| figure.name == name).map(|found| found.basis);
+        let basis_of = |name: &str| first.figures.iter().find(|figure| figure.name == name).map(|found| found.basis);
         for (total, name, unit, figure) in [
             ("peak_bytes", "memory, peak", Unit::Bytes, "memory"),
-            ("reloads", "reloads in all", Unit::PerFrame, "reloads"),
-            ("builds", "builds in all", Unit::PerFrame, "reloads"),
+            ("reloads", "reloads in all", Unit::Count, "reloads"),
+            ("builds", "builds in all", Unit::Count, "reloads"),
         ] {
             let cells = self.arms.iter().map(|arm| arm.totals.get(total).map(|&value| unit.show(value as f64)));
             if let (Some(cells), Some(basis)) = (cells.collect(), basis_of(figure)) {
-                rows.push(row(name, cells, String::new(), basis.to_string()));
+                rows.push(row(name, cells, Vec::new(), basis.to_string()));
             }
         }
         rows
     }
 
-    fn all_notes(&self) -> impl Iterator<Item = String> {
-        let Self { method, metric, frames, .. } = self;
+    /// Everything but the verdict and the table, a line each.
+    pub(super) fn all_notes(&self) -> impl Iterator<Item = String> {
+        let Self { method, metric, extent, .. } = self;
         let describe = |arm: &ArmReport| {
             let options: String = arm.options.iter().map(|(name, value)| format!(", {name}={value}")).collect();
-            format!("{}: build {}{options}", arm.name, arm.hash)
+            if arm.hash.is_empty() { None } else { Some(format!("{}: build {}{options}", arm.name, arm.hash)) }
         };
-        let opening = format!("By {method}, over {frames} frames, decided by {metric}. Brackets hold 95% intervals.");
-        std::iter::once(opening).chain(self.arms.iter().map(describe)).chain(self.notes.iter().cloned())
+        let mut lines = vec![format!("By {method}, over {extent}, decided by {metric}. Brackets hold 95% intervals.")];
+        lines.extend(self.arms.iter().filter_map(describe).chain(self.notes.iter().cloned()));
+        if let Some(session) = &self.session {
+            let time = |microseconds| Unit::Microseconds.show(microseconds);
+            // A restart has these in its table, arm by arm.
+            if let (Some(first), Some(percentiles), false) =
+                (session.first_frame_us, session.frame_percentiles_us, *method == Method::Restart)
+            {
+                let [median, high, highest] = percentiles.map(time);
+                lines.push(format!(
+                    "The session, measured: first frame after {}; frame time p50 {median}, p95 {high}, p99 {highest}.",
+                    time(first)
+                ));
+            }
+            lines.extend(session.context.iter().map(|(key, value)| format!("{key}: {value}")));
+        }
+        lines.push(format!("machine: {}", self.machine));
+        lines.extend((!self.command.is_empty()).then(|| format!("To repeat it: {}", self.command)));
+        lines.into_iter()
     }
 }
 
@@ -90,11 +121,11 @@ impl Unit {
         format!("{}{suffix}", digits(value / divisor))
     }
 
-    fn scale(self, value: f64) -> (f64, &'static str) {
+    pub(super) fn scale(self, value: f64) -> (f64, &'static str) {
         let (step, suffixes): (f64, &[_]) = match self {
             Self::Bytes | Self::BytesPerFrame => (1024.0, &[" B", " KiB", " MiB", " GiB"]),
-            Self::MicrosecondsPerFrame => (1000.0, &[" µs", " ms", " s"]),
-            Self::PerFrame => (1000.0, &[""]),
+            Self::MicrosecondsPerFrame | Self::Microseconds => (1000.0, &[" µs", " ms", " s"]),
+            Self::PerFrame | Self::Count => (1000.0, &[""]),
         };
         let power = (1..suffixes.len()).take_while(|&power| value.abs() >= step.powi(power as i32)).count();
         (step.powi(power as i32), suffixes[power])
@@ -112,7 +143,7 @@ pub(super) fn percent(share: f64) -> String {
 }
 
 /// An option's value is a user's text, and must not steer the terminal.
-fn one_line(text: &str) -> String {
+pub(super) fn one_line(text: &str) -> String {
     text.replace(char::is_control, " ")
 }
 
@@ -137,7 +168,8 @@ memory, peak   3 MiB      3 MiB                  measured
 By shadow, over 100 frames, decided by memory. Brackets hold 95% intervals.
 keep-all: build 1f
 lean: build 1f
-A note.";
+A note.
+machine: a box";
         assert_eq!(report(["keep-all", "lean"], [2097152.0, 524288.0], 100).text(), expected);
     }
 

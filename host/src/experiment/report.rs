@@ -1,17 +1,20 @@
-//! An experiment's result, the same for every method, and the rule that gives the verdict.
+//! An experiment's result, the same for every method.
 
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::design::{Design, Method, Metric};
+use super::design::{Arm, Design, Method, Metric};
+use super::machine;
 use super::render::percent;
-use super::stats::{Estimate, FEWEST_FRAMES, Series};
+use super::session::Session;
+use super::stats::{self, Estimate, FEWEST_FRAMES, FEWEST_ITEMS, INTERVAL_RISK, Ruling, SMALLEST_EFFECT, Sample};
+use crate::plugins::PolicyFactory;
 
 /// The verdict when neither arm is shown to be better.
 pub const INCONCLUSIVE: &str = "inconclusive";
-/// A smaller difference than this share of the larger figure decides nothing, however sure it is.
-const SMALLEST_EFFECT: f64 = 0.02;
+/// The most points of a plot over time.
+const POINTS: usize = 120;
 
 /// What an experiment found.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -24,18 +27,24 @@ pub struct Report {
     pub method: Method,
     /// The figure that decided.
     pub metric: Metric,
-    /// The frames that the figures cover.
+    /// What the figures cover, such as `600 frames`.
+    pub extent: String,
+    /// The frames that each arm's plots cover.
     pub frames: u64,
     /// Each arm's figures.
     pub arms: Vec<ArmReport>,
-    /// The second arm's figures less the first's, frame by frame.
-    pub differences: Vec<Figure>,
+    /// The host's session, unless the method ran on a trace.
+    pub session: Option<Session>,
+    /// The system and the processor that the experiment ran on.
+    pub machine: String,
+    /// The command that repeats it, with no path in it. Empty unless it came from one.
+    pub command: String,
     /// What a reader must know to weigh the figures.
     pub notes: Vec<String>,
 }
 
 /// One arm's part of a report.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct ArmReport {
     /// The plugin and its options, as the experiment gave them.
     pub name: String,
@@ -43,8 +52,14 @@ pub struct ArmReport {
     pub hash: String,
     /// Each of its options, defaults included.
     pub options: BTreeMap<String, String>,
-    /// Means for a frame, in the same order for each arm.
+    /// Means, in the same order for each arm.
     pub figures: Vec<Figure>,
+    /// Its figures less the first arm's, pair by pair. The first arm has none.
+    pub differences: Vec<Figure>,
+    /// For `memory` and `stall`, means for a frame over equal stretches of time.
+    pub timeline: BTreeMap<String, Vec<f64>>,
+    /// Memory budgets in bytes, each with the modelled stall for a frame under it, in microseconds.
+    pub sweep: Vec<[f64; 2]>,
     /// Totals for the session, such as `reloads` and `peak_bytes`.
     #[serde(flatten)]
     pub totals: BTreeMap<String, u64>,
@@ -57,7 +72,7 @@ pub struct Figure {
     pub name: String,
     /// The mean.
     pub value: f64,
-    /// Its bounds, unless there were too few frames.
+    /// Its bounds, unless there were too few samples.
     pub interval: Option<[f64; 2]>,
     /// What the numbers count.
     pub unit: Unit,
@@ -77,6 +92,10 @@ pub enum Unit {
     MicrosecondsPerFrame,
     /// Events in a frame.
     PerFrame,
+    /// Time.
+    Microseconds,
+    /// Events.
+    Count,
 }
 
 /// Where a figure comes from.
@@ -89,12 +108,12 @@ pub enum Basis {
     Modelled,
 }
 
-/// One quantity, as a method observed it in both arms over the same frames.
+/// One quantity, as a method observed it in each arm.
 pub(super) struct Observed {
     pub name: &'static str,
     pub unit: Unit,
     pub basis: Basis,
-    pub arms: [Series; 2],
+    pub arms: Vec<Sample>,
 }
 
 impl Observed {
@@ -102,57 +121,79 @@ impl Observed {
         let interval = margin.map(|margin| [(mean - margin).max(floor), mean + margin]);
         Figure { name: self.name.into(), value: mean, interval, unit: self.unit, basis: self.basis }
     }
+
+    fn difference(&self, arm: usize, from: usize) -> Figure {
+        self.figure(self.arms[arm].minus(&self.arms[from], INTERVAL_RISK), f64::NEG_INFINITY)
+    }
+}
+
+impl ArmReport {
+    /// An arm with no figures yet.
+    pub(super) fn new<K: Into<String>>(arm: &Arm, hash: String, options: impl Iterator<Item = (K, String)>) -> Self {
+        let options = options.map(|(name, value)| (name.into(), value)).collect();
+        Self { name: arm.to_string(), hash, options, ..Self::default() }
+    }
+
+    pub(super) fn of_policy(arm: &Arm, policy: &PolicyFactory) -> Self {
+        Self::new(arm, policy.hash().to_string(), policy.options())
+    }
 }
 
 impl Report {
-    /// Turns a method's observations into figures and a verdict. `arms` come with no figures yet.
+    /// Turns a method's observations into figures and a verdict. They cover `frames`, unless `extent` is then changed.
     pub(super) fn new(
         design: &Design,
         frames: u64,
-        mut arms: [ArmReport; 2],
+        mut arms: Vec<ArmReport>,
         observed: &[Observed],
         notes: Vec<String>,
     ) -> Result<Self, String> {
         let Design { method, metric, .. } = *design;
         for (at, arm) in arms.iter_mut().enumerate() {
-            arm.figures = observed.iter().map(|quantity| quantity.figure(quantity.arms[at].estimate(), 0.0)).collect();
+            for quantity in observed {
+                arm.figures.push(quantity.figure(quantity.arms[at].estimate(), 0.0));
+                arm.differences.extend((at > 0).then(|| quantity.difference(at, 0)));
+                if let ("memory" | "stall", Sample::Frames(series)) = (quantity.name, &quantity.arms[at]) {
+                    arm.timeline.insert(quantity.name.into(), series.outline(POINTS));
+                }
+            }
         }
-        let differences: Vec<_> = (observed.iter())
-            .map(|quantity| quantity.figure(quantity.arms[1].minus(&quantity.arms[0]).generalise(), f64::NEG_INFINITY))
-            .collect();
-        let deciding = (observed.iter().position(|quantity| quantity.name == metric.to_string()))
+        let deciding = (observed.iter().find(|quantity| quantity.name == metric.to_string()))
             .ok_or_else(|| format!("the {method} method does not observe {metric}"))?;
-        let (verdict, summary) = judge(&arms, deciding, &differences[deciding]);
-        Ok(Self { verdict, summary, method, metric, frames, arms: arms.into(), differences, notes })
+        let (verdict, summary) = conclude(&arms, deciding);
+        let (extent, machine, command) = (format!("{frames} frames"), machine::describe(), String::new());
+        Ok(Self { verdict, summary, method, metric, extent, frames, arms, session: None, machine, command, notes })
     }
 }
 
-fn judge([first, second]: &[ArmReport; 2], deciding: usize, difference: &Figure) -> (String, String) {
-    let metric = &difference.name;
+fn conclude(arms: &[ArmReport], deciding: &Observed) -> (String, String) {
+    let (best, rival, ruling) = stats::judge(&deciding.arms);
+    let (metric, better, worse) = (deciding.name, &arms[best].name, &arms[rival].name);
     let open = |reason: String| (INCONCLUSIVE.to_owned(), format!("Inconclusive: {reason}."));
-    let Some([low, high]) = difference.interval else {
-        return open(format!("an interval needs {FEWEST_FRAMES} frames, and the title played fewer"));
-    };
-    if low <= 0.0 && 0.0 <= high {
-        return open(format!("no difference in {metric} stands out between {} and {}", first.name, second.name));
+    let difference = deciding.difference(rival, best);
+    match (ruling, difference.interval) {
+        (Ruling::TooFew, _) | (_, None) => open(match deciding.arms[best] {
+            Sample::Frames(_) => format!("an interval needs {FEWEST_FRAMES} frames, and there were fewer"),
+            Sample::Items(_) => format!("an interval needs {FEWEST_ITEMS} pairs, and there were fewer"),
+        }),
+        (Ruling::Unclear, _) => open(format!("no difference in {metric} stands out between {better} and {worse}")),
+        (Ruling::Slight, _) => {
+            open(format!("{better} and {worse} differ in {metric} by less than {}", percent(SMALLEST_EFFECT)))
+        }
+        (Ruling::Better, Some([low, high])) => {
+            let whole = deciding.arms[rival].estimate().mean;
+            let [saving, least, most] = [difference.value, low, high].map(|amount| percent((amount / whole).min(1.0)));
+            let (rank, basis) = (if arms.len() > 2 { "best" } else { "better" }, deciding.basis);
+            let ground = format!("{saving} below that of {worse} (95% interval {least} to {most}, {basis})");
+            (better.clone(), format!("{better} is {rank}: its {metric} figure is {ground}."))
+        }
     }
-    let (better, worse) = if difference.value < 0.0 { (second, first) } else { (first, second) };
-    let share = |amount: f64| (amount.abs() / worse.figures[deciding].value).min(1.0);
-    let [saving, one_end, other_end] = [difference.value, low, high].map(share);
-    if saving < SMALLEST_EFFECT {
-        return open(format!("the difference in {metric} is under {}", percent(SMALLEST_EFFECT)));
-    }
-    let [saving, least, most] = [saving, one_end.min(other_end), one_end.max(other_end)].map(percent);
-    let summary = format!(
-        "{} is better: its {metric} figure is {saving} below that of {} (95% interval {least} to {most}, {}).",
-        better.name, worse.name, difference.basis
-    );
-    (better.name.clone(), summary)
 }
 
 #[cfg(test)]
 pub(super) mod tests {
     use super::*;
+    use crate::experiment::stats::Series;
 
     /// A report on arms whose memory is steady at these levels.
     pub fn report(names: [&str; 2], levels: [f64; 2], frames: u64) -> Report {
@@ -160,18 +201,19 @@ pub(super) mod tests {
         let steady = |level| {
             let mut series = Series::default();
             (0..frames).for_each(|_| series.push(level));
-            series
+            Sample::Frames(series)
         };
-        let memory = Observed { name: "memory", unit: Unit::Bytes, basis: Basis::Measured, arms: levels.map(steady) };
+        let memory =
+            Observed { name: "memory", unit: Unit::Bytes, basis: Basis::Measured, arms: levels.map(steady).into() };
         let totals = BTreeMap::from([("peak_bytes".to_owned(), 3 << 20)]);
         let arm = |name: &str| ArmReport {
             name: name.into(),
             hash: "1f".into(),
-            options: BTreeMap::new(),
-            figures: vec![],
             totals: totals.clone(),
+            ..ArmReport::default()
         };
-        Report::new(&design, frames, names.map(arm), &[memory], vec!["A note.".into()]).unwrap()
+        let report = Report::new(&design, frames, names.map(arm).into(), &[memory], vec!["A note.".into()]).unwrap();
+        Report { machine: "a box".into(), ..report }
     }
 
     #[test]

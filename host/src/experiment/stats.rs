@@ -1,13 +1,23 @@
-//! 95% intervals for figures that are gathered frame by frame.
+//! Intervals, and the rule that gives a verdict.
 //!
 //! Two things make the textbook interval far too narrow here. Neighbouring frames are alike, so time is cut into a few
 //! long batches, and those are the samples. And a few large shaders can make up most of a figure, so that it says more
 //! about them than about the policy: the spread between shaders is a second source of error, added to the first.
 
+use std::f64::consts::FRAC_PI_2;
+
 use rustc_hash::FxHashMap;
 
 /// With fewer frames than this, there is no interval.
 pub const FEWEST_FRAMES: u64 = 30;
+/// The same for shaders or runs.
+pub const FEWEST_ITEMS: usize = 3;
+/// The chance that a printed interval misses the truth.
+pub const INTERVAL_RISK: f64 = 0.05;
+/// The chance of a verdict between equal arms. It is below the intervals' own, since changes are merged on it.
+const VERDICT_RISK: f64 = 0.01;
+/// A smaller difference than this share of the larger figure decides nothing, however sure it is.
+pub const SMALLEST_EFFECT: f64 = 0.02;
 const BATCHES: usize = 10;
 const MOST_BLOCKS: usize = 512;
 
@@ -25,9 +35,91 @@ pub struct Series {
 /// A mean, and how far it may be off.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Estimate {
+    /// The mean.
     pub mean: f64,
     /// Half the interval's width.
     pub margin: Option<f64>,
+}
+
+/// What a method saw of one quantity in one arm. All arms have the same frames, or the same items in the same order.
+#[derive(Clone, Debug)]
+pub enum Sample {
+    /// A value for each frame.
+    Frames(Series),
+    /// A value for each shader, or for each round of runs.
+    Items(Vec<f64>),
+}
+
+impl Sample {
+    /// The arm's own figure.
+    pub fn estimate(&self) -> Estimate {
+        match self {
+            Self::Frames(series) => series.estimate(INTERVAL_RISK),
+            Self::Items(items) => of_items(items, INTERVAL_RISK),
+        }
+    }
+
+    /// This arm less another, pair by pair. Whatever the title or the machine does to both cancels.
+    pub fn minus(&self, other: &Self, risk: f64) -> Estimate {
+        match (self, other) {
+            (Self::Frames(own), Self::Frames(other)) => own.plus(other, -1.0).generalise(risk),
+            (Self::Items(own), Self::Items(other)) => {
+                of_items(&own.iter().zip(other).map(|(own, other)| own - other).collect::<Vec<_>>(), risk)
+            }
+            _ => Estimate { mean: self.estimate().mean - other.estimate().mean, margin: None },
+        }
+    }
+}
+
+/// What the samples of the deciding metric say of the best arm against one rival.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Ruling {
+    /// There is too little to go on.
+    TooFew,
+    /// The difference may be chance.
+    Unclear,
+    /// The difference is too small to matter.
+    Slight,
+    /// The best arm wins.
+    Better,
+}
+
+/// The arm with the least mean, the rival that it does least well against, and the ruling between the two.
+pub fn judge(arms: &[Sample]) -> (usize, usize, Ruling) {
+    let means: Vec<f64> = arms.iter().map(|arm| arm.estimate().mean).collect();
+    let mut order: Vec<usize> = (0..arms.len()).collect();
+    order.sort_by(|&one, &other| means[one].total_cmp(&means[other]));
+    let Some((&best, rivals)) = order.split_first() else { return (0, 0, Ruling::TooFew) };
+    // The best of many is ahead by luck more often than the best of two.
+    let risk = VERDICT_RISK / rivals.len() as f64;
+    let rule = |rival: usize| match arms[rival].minus(&arms[best], risk) {
+        Estimate { margin: None, .. } => Ruling::TooFew,
+        Estimate { mean, margin: Some(margin) } if mean <= margin => Ruling::Unclear,
+        Estimate { mean, .. } if mean < SMALLEST_EFFECT * means[rival] => Ruling::Slight,
+        _ => Ruling::Better,
+    };
+    let rulings = rivals.iter().map(|&rival| (best, rival, rule(rival)));
+    rulings.min_by_key(|&(_, _, ruling)| ruling).unwrap_or((best, best, Ruling::TooFew))
+}
+
+fn of_items(items: &[f64], risk: f64) -> Estimate {
+    let count = items.len().max(1) as f64;
+    let margin = (items.len() >= FEWEST_ITEMS).then(|| margin_of_sum(items, risk) / count);
+    Estimate { mean: items.iter().sum::<f64>() / count, margin }
+}
+
+/// How much the sum would vary between sets of as many items, drawn from the same kinds as these.
+fn margin_of_sum(items: &[f64], risk: f64) -> f64 {
+    let count = items.len() as f64;
+    let mean = items.iter().sum::<f64>() / count;
+    let moment = |power| items.iter().map(|item| (item - mean).powi(power)).sum::<f64>();
+    let squares = moment(2);
+    if squares == 0.0 {
+        return 0.0;
+    }
+    // Satterthwaite's count, which falls to two where one item dominates.
+    let freedom = 2.0 / (moment(4) / (squares * squares) - 1.0 / count).abs();
+    student(freedom.min(count - 1.0), risk) * (squares * count / (count - 1.0)).sqrt()
 }
 
 impl Series {
@@ -48,34 +140,42 @@ impl Series {
         *self.shares.entry(shader).or_default() += amount;
     }
 
-    /// The difference from a series of the same frames. Whatever the title does to both arms cancels.
-    pub fn minus(&self, other: &Self) -> Self {
+    /// Adds `factor` times a series of as many frames, frame by frame and shader by shader.
+    pub fn plus(&self, other: &Self, factor: f64) -> Self {
         debug_assert_eq!(self.frames, other.frames);
-        let mut difference = self.clone();
-        difference.blocks.iter_mut().zip(&other.blocks).for_each(|(block, other)| *block -= other);
-        other.shares.iter().for_each(|(&shader, amount)| difference.attribute(shader, -amount));
-        difference
+        let mut sum = self.clone();
+        sum.blocks.iter_mut().zip(&other.blocks).for_each(|(block, other)| *block += factor * other);
+        other.shares.iter().for_each(|(&shader, amount)| sum.attribute(shader, factor * amount));
+        sum
+    }
+
+    /// Means for a frame over at most `points` stretches of equal length.
+    pub fn outline(&self, points: usize) -> Vec<f64> {
+        let points = points.min(self.blocks.len());
+        (0..points).map(|part| self.mean_of(part, points)).collect()
+    }
+
+    fn mean_of(&self, part: usize, parts: usize) -> f64 {
+        let [start, end] = [part, part + 1].map(|edge| edge * self.blocks.len() / parts);
+        let frames = ((end as u64) << self.merges).min(self.frames) - ((start as u64) << self.merges);
+        self.blocks[start..end].iter().sum::<f64>() / frames as f64
     }
 
     /// The mean for a frame, with the margin for this title.
-    pub fn estimate(&self) -> Estimate {
+    fn estimate(&self, risk: f64) -> Estimate {
         let mean = self.blocks.iter().sum::<f64>() / self.frames.max(1) as f64;
-        Estimate { mean, margin: (self.frames >= FEWEST_FRAMES).then(|| self.margin_in_time(mean)) }
+        Estimate { mean, margin: (self.frames >= FEWEST_FRAMES).then(|| self.margin_in_time(mean, risk)) }
     }
 
     /// The same with the margin for titles like it, which is what a verdict on a policy is about.
-    pub fn generalise(&self) -> Estimate {
-        let Estimate { mean, margin } = self.estimate();
-        Estimate { mean, margin: margin.map(|margin| margin.hypot(self.margin_of_shaders())) }
+    fn generalise(&self, risk: f64) -> Estimate {
+        let Estimate { mean, margin } = self.estimate(risk);
+        let shares: Vec<f64> = self.shares.values().copied().collect();
+        Estimate { mean, margin: margin.map(|margin| margin.hypot(margin_of_sum(&shares, risk) / self.frames as f64)) }
     }
 
-    fn margin_in_time(&self, mean: f64) -> f64 {
-        let deviation = |batch: usize| {
-            let [start, end] = [batch, batch + 1].map(|edge| edge * self.blocks.len() / BATCHES);
-            let frames = ((end as u64) << self.merges).min(self.frames) - ((start as u64) << self.merges);
-            self.blocks[start..end].iter().sum::<f64>() / frames as f64 - mean
-        };
-        let deviations: [f64; BATCHES] = std::array::from_fn(deviation);
+    fn margin_in_time(&self, mean: f64, risk: f64) -> f64 {
+        let deviations: [f64; BATCHES] = std::array::from_fn(|batch| self.mean_of(batch, BATCHES) - mean);
         let squares: f64 = deviations.iter().map(|deviation| deviation * deviation).sum();
         if squares == 0.0 {
             return 0.0;
@@ -83,36 +183,29 @@ impl Series {
         // Drift outlasts even a batch. Where neighbouring batches agree, they count as fewer.
         let alike = (deviations.windows(2).map(|pair| pair[0] * pair[1]).sum::<f64>() / squares).clamp(0.0, 0.5);
         let freedom = (BATCHES - 1) as f64;
-        student(freedom) * (squares / freedom / BATCHES as f64 * (1.0 + alike) / (1.0 - alike)).sqrt()
-    }
-
-    /// How much the mean would vary between titles whose shaders are drawn from the same kinds as this one's.
-    fn margin_of_shaders(&self) -> f64 {
-        let mean = self.shares.values().sum::<f64>() / self.shares.len() as f64;
-        let moment = |power| self.shares.values().map(|share| (share - mean).powi(power)).sum::<f64>();
-        let squares = moment(2);
-        if squares == 0.0 {
-            return 0.0;
-        }
-        // Satterthwaite's count: about the number of shaders that matter.
-        student(squares * squares / moment(4)) * squares.sqrt() / self.frames as f64
+        student(freedom, risk) * (squares / freedom / BATCHES as f64 * (1.0 + alike) / (1.0 - alike)).sqrt()
     }
 }
 
-/// Student's t for a two-sided 95% interval, rounded towards the wider one.
-fn student(freedom: f64) -> f64 {
-    const ROWS: [(f64, f64); 9] = [
-        (120.0, 1.980),
-        (30.0, 2.042),
-        (15.0, 2.131),
-        (9.0, 2.262),
-        (7.0, 2.365),
-        (5.0, 2.571),
-        (4.0, 2.776),
-        (3.0, 3.182),
-        (2.0, 4.303),
-    ];
-    ROWS.iter().find(|(least, _)| freedom >= *least).map_or(12.706, |(_, t)| *t)
+/// Student's t for a two-sided interval. The degrees of freedom are rounded towards the wider one.
+fn student(freedom: f64, risk: f64) -> f64 {
+    let freedom = (freedom as u32).clamp(1, 120);
+    // The chance of lying within t = √freedom · tan(angle) is a finite series in the angle's cosine.
+    let within = |angle: f64| {
+        let (sine, cosine) = angle.sin_cos();
+        let (mut term, mut sum) = (cosine.powi(freedom as i32 % 2), 0.0);
+        for power in (freedom % 2..freedom - 1).step_by(2).map(f64::from) {
+            sum += term;
+            term *= cosine * cosine * (power + 1.0) / (power + 2.0);
+        }
+        if freedom.is_multiple_of(2) { sine * sum } else { (angle + sine * sum) / FRAC_PI_2 }
+    };
+    let (mut low, mut high) = (0.0, FRAC_PI_2);
+    for _ in 0..40 {
+        let middle = f64::midpoint(low, high);
+        *if within(middle) < 1.0 - risk { &mut low } else { &mut high } = middle;
+    }
+    f64::from(freedom).sqrt() * high.tan()
 }
 
 #[cfg(test)]
@@ -126,7 +219,7 @@ mod tests {
     }
 
     fn excludes_zero(series: &Series) -> bool {
-        let Estimate { mean, margin } = series.generalise();
+        let Estimate { mean, margin } = series.generalise(INTERVAL_RISK);
         margin.is_some_and(|margin| mean.abs() > margin)
     }
 
@@ -142,24 +235,25 @@ mod tests {
     #[test]
     fn the_interval_of_independent_batches_is_the_textbook_one() {
         // Batch means of 1 and 3 in turn: s = 1.0541, and t = 2.262 at nine degrees of freedom.
-        let estimate = series((0..40).map(|frame| [1.0, 3.0][frame / 4 % 2])).estimate();
+        let estimate = series((0..40).map(|frame| [1.0, 3.0][frame / 4 % 2])).estimate(INTERVAL_RISK);
         assert_eq!(estimate.mean, 2.0);
         assert!((estimate.margin.unwrap() - 0.754).abs() < 1e-3, "{estimate:?}");
-        assert_eq!(series([1.0; 29]).estimate(), Estimate { mean: 1.0, margin: None });
+        assert_eq!(series([1.0; 29]).estimate(INTERVAL_RISK), Estimate { mean: 1.0, margin: None });
     }
 
     #[test]
     fn a_long_series_keeps_its_mean_in_bounded_memory() {
         let long = series((0..100_001).map(f64::from));
-        assert_eq!(long.estimate().mean, 50_000.0);
+        assert_eq!(long.estimate(INTERVAL_RISK).mean, 50_000.0);
         assert!(long.blocks.len() <= MOST_BLOCKS);
     }
 
     #[test]
     fn drift_gives_few_false_verdicts_and_hides_few_real_differences() {
         let mut dice = fastrand::Rng::with_seed(1);
-        let mut found =
-            |scale| (0..1000).filter(|_| excludes_zero(&noisy(&mut dice, scale).minus(&noisy(&mut dice, 1.0)))).count();
+        let mut found = |scale| {
+            (0..1000).filter(|_| excludes_zero(&noisy(&mut dice, scale).plus(&noisy(&mut dice, 1.0), -1.0))).count()
+        };
         let (false_verdicts, real) = (found(1.0), found(1.1));
         assert!(false_verdicts <= 50 && real >= 900, "{false_verdicts} false, {real} real");
     }
@@ -173,5 +267,21 @@ mod tests {
         };
         assert!(!excludes_zero(&saving_on(1)) && !excludes_zero(&saving_on(3)));
         assert!(excludes_zero(&saving_on(20)));
+    }
+
+    #[test]
+    fn t_is_that_of_the_printed_tables() {
+        for (freedom, risk, t) in [(1.0, 0.05, 12.706), (2.0, 0.01, 9.925), (5.0, 0.01, 4.032), (30.0, 0.05, 2.042)] {
+            assert!((student(freedom, risk) - t).abs() < 1e-3, "{freedom} {risk}: {}", student(freedom, risk));
+        }
+    }
+
+    #[test]
+    fn a_winner_must_beat_every_other_arm() {
+        let arm = |level: f64, wobble: f64| Sample::Items([0.0, wobble, -wobble, 0.0].map(|off| level + off).into());
+        assert_eq!(judge(&[arm(20.0, 0.1), arm(10.0, 0.0), arm(15.0, 0.2)]), (1, 2, Ruling::Better));
+        assert_eq!(judge(&[arm(20.0, 9.0), arm(10.0, 0.0), arm(15.0, 0.2)]), (1, 0, Ruling::Unclear));
+        assert_eq!(judge(&[arm(10.1, 0.0), arm(10.0, 0.0)]).2, Ruling::Slight);
+        assert_eq!(judge(&[Sample::Items(vec![1.0]), Sample::Items(vec![9.0])]).2, Ruling::TooFew);
     }
 }

@@ -46,6 +46,13 @@ impl Control {
     }
 }
 
+impl Status {
+    /// The plugin of this name, or why there is none.
+    pub(crate) fn find(&self, name: &str) -> Result<PluginStatus, String> {
+        find(self, name)
+    }
+}
+
 /// The entry for a name: the active one, else one that was loaded.
 fn find(status: &Status, name: &str) -> Result<PluginStatus, String> {
     let spelled_alike = |other: &str| other.replace('_', "-").eq_ignore_ascii_case(&name.replace('_', "-"));

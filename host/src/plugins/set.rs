@@ -82,6 +82,16 @@ pub struct Active<K: ?Sized> {
 }
 
 impl<K: ?Sized> Active<K> {
+    /// The hash of its module's content, as `hotshade status` shows it.
+    pub fn hash(&self) -> Identity {
+        self.recipe.code.hash
+    }
+
+    /// The name and value of each option, defaults included.
+    pub fn options(&self) -> impl Iterator<Item = (&'static str, String)> {
+        self.recipe.options.iter()
+    }
+
     fn member(&self) -> (Identity, &Recipe) {
         (self.identity, &self.recipe)
     }

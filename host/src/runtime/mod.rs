@@ -39,7 +39,7 @@ pub use resolve::{Draw, Resolved};
 pub use shader::Shader;
 
 pub use crate::compile::modules::Module;
-use crate::experiment::{self, Experiments};
+use crate::experiment::{self, Experiments, Recorder, restart};
 pub use crate::plan::{Buffer, Usage};
 use crate::plugins::{self, Plugins};
 use workers::Workers;
@@ -94,6 +94,9 @@ pub struct Runtime {
     shared: Arc<Shared>,
     workers: Arc<Workers>,
     experiments: Arc<Experiments>,
+    recorder: Arc<Recorder>,
+    /// Set if `hotshade ab --method restart` started this process.
+    restart: Option<restart::Run>,
 }
 
 /// What the workers' tasks need.
@@ -125,6 +128,7 @@ impl Runtime {
 
     fn start(mut config: Config, hook: ThreadHook) -> Result<Self, Error> {
         let setup = |cause: &dyn std::error::Error| Error::Setup(cause.to_string());
+        let (recorder, restart) = (Recorder::start(), restart::Run::join(&mut config));
         config.plugins.on_thread_start = Some(hook.clone());
         config.cache.on_thread_start = Some(hook.clone());
         if config.plugins.watch && config.plugins.dir.is_some() && config.cache.history_bytes == 0 {
@@ -138,14 +142,32 @@ impl Runtime {
         let shared = Arc::new(Shared { plugins, cache, kinds, claims: Default::default(), tally: Default::default() });
         policies::follow(&shared);
         counters::show_in_status(&shared, &workers);
-        let experiments = Experiments::start(&shared.plugins, &shared.cache, hook);
-        Ok(Self { shared, workers, experiments })
+        let experiments = Experiments::start(&shared.plugins, &shared.cache, &recorder, hook);
+        Ok(Self { shared, workers, experiments, recorder, restart })
     }
 
     /// Says that a frame was presented. Policies and experiments count time in frames.
     pub fn end_frame(&self) {
+        self.recorder.end_frame();
         self.shared.cache.end_frame();
         self.shared.plugins.set_frame(self.shared.tally.frames.fetch_add(1, Ordering::Relaxed) + 1);
+    }
+
+    /// Gives reports a fact about the session, such as the emulator's `commit`, the `title` or the `gpu`. Reports are
+    /// passed on, so give nothing of the game or the user. Up to 64 keys are kept, and 1 KiB of each text.
+    pub fn set_context(&self, key: &str, value: &str) {
+        self.recorder.set_context(key, value);
+    }
+
+    /// Adds time that the GPU spent on the title's work, for the `gpu-time` metric. It may come frames late.
+    pub fn add_gpu_time(&self, time: Duration) {
+        self.recorder.add_gpu_time(time);
+    }
+
+    /// Adds to what the title has produced, such as a frame's checksum, so that a restart experiment can compare the
+    /// arms' outputs. It does nothing outside such an experiment.
+    pub fn add_output(&self, bytes: &[u8]) {
+        self.restart.iter().for_each(|run| run.add_output(bytes));
     }
 
     /// Waits for the compiles that are queued, and until all that was built is safe on disk. Returns `false` if that
@@ -163,7 +185,12 @@ impl Runtime {
         // A stalled plugin must not use up the time that the writes need.
         let has_stopped = self.workers.shutdown(timeout / 2);
         self.shared.plugins.shutdown();
-        has_stopped & self.shared.cache.shutdown(timeout.saturating_sub(start.elapsed())).is_ok()
+        let is_stored = self.shared.cache.shutdown(timeout.saturating_sub(start.elapsed())).is_ok();
+        if let Some(run) = &self.restart {
+            let (session, status) = (self.recorder.session(), self.shared.plugins.status());
+            run.finish(session, status, &self.shared.cache.counters(), self.counters().builds);
+        }
+        has_stopped & is_stored
     }
 
     /// What has happened so far.

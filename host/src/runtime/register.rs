@@ -119,6 +119,7 @@ impl Runtime {
             }
         }
         count(&self.shared.tally.registrations);
+        self.recorder.add_shader(&source);
         let keys = version.keys;
         let shader = Shader::new(source, version);
         if schedule == Schedule::Deferred {

@@ -2,6 +2,7 @@
 
 mod check;
 mod conformance;
+mod dev;
 mod new;
 
 use std::path::PathBuf;
@@ -21,6 +22,8 @@ pub struct Args {
 enum Command {
     /// Write a crate that builds into a working plugin
     New(new::Args),
+    /// Rebuild a crate whenever it is saved, and drop its module into a plugin directory
+    Dev(dev::Args),
     /// Test a module for conformance, in a child process
     Check(check::Args),
     /// The child process of `check`
@@ -34,6 +37,7 @@ enum Command {
 pub fn run(args: Args, output: &Output) -> Result<()> {
     match args.command {
         Command::New(args) => new::run(args, output),
+        Command::Dev(args) => dev::run(args, output),
         Command::Check(args) => check::run(args, output),
         Command::Conform(args) => conformance::run(args),
         Command::Probe { file } => Ok(hotshade::plugins::serve_probe(&file, std::io::stdout())?),

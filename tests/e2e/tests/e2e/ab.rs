@@ -1,6 +1,8 @@
 //! `hotshade ab` against the running title.
 
+use std::collections::BTreeSet;
 use std::fs;
+use std::io::{BufRead, BufReader};
 use std::process::Stdio;
 
 use e2e::{Demo, failure, hotshade, interrupt, json, module};
@@ -36,6 +38,24 @@ fn a_module_is_dropped_in_compared_and_swapped_in() {
         let same = json(&mut title.command(&["ab", "lru", "lru", "--metric", metric, "--seconds", "0.5"]));
         assert_eq!(same["verdict"], "inconclusive", "{same:#}");
     }
+    let page = title.plugins().with_file_name("report.html");
+    let mut three = title.command(&["ab", "keep-all", "lru", "spirv-eviction", "--metric", "memory", "--seconds", "0"]);
+    assert_eq!(json(three.arg("--report").arg(&page))["verdict"], "spirv-eviction");
+    let page = fs::read_to_string(page).unwrap();
+    for part in ["Memory over time", "frame over time", "against budget", "p99", "title: the hotshade demo"] {
+        assert!(page.contains(part), "{part}: {page}");
+    }
+    assert!(!page.contains(title.plugins().to_str().unwrap()));
+
+    let split = |_| json(&mut title.command(&["ab", "lru", "lru", "--method", "split", "--seconds", "2"]));
+    let [first, second] = [0, 1].map(split);
+    assert_eq!([&first["verdict"], &second["verdict"]], ["inconclusive"; 2], "{first:#}\n{second:#}");
+    assert_ne!(first["notes"][0], second["notes"][0], "each split has its own salt");
+    assert!(first["arms"][0]["figures"][0]["value"].as_f64() > Some(0.0), "{first:#}");
+
+    let passes = json(&mut title.command(&["ab", "none", "dce", "--metric", "size", "--seconds", "0"]));
+    let size = |arm: usize| passes["arms"][arm]["figures"][1]["value"].as_f64().unwrap();
+    assert!(passes["method"] == "paired" && size(1) <= size(0) && size(1) > 0.0, "{passes:#}");
     assert_eq!(config(&title), OWN_CONFIG);
 
     e2e::succeed(&mut title.command(&["use", "spirv-eviction"]));
@@ -53,6 +73,10 @@ fn refusals_give_the_reason_and_an_interrupt_puts_the_file_back() {
         (&["lru", "keep-all", "--metric", "disk"], "do not choose what is stored"),
         (&["lru", "keep-all", "--metric", "gpu-time"], "a shadow draws no frame"),
         (&["lru", "keep-all", "--metric", "speed"], "is no metric"),
+        (&["lru", "dce"], "different kinds"),
+        (&["dce", "fold", "--method", "split"], "use --method paired"),
+        (&["lru", "keep-all", "--method", "restart"], "needs a command"),
+        (&["lru", "spirv-eviction:mapped=true", "--method", "split"], "maps a whole kind"),
         (&["lru", "keep-all", "--report", "report.pdf"], "must end in"),
     ] {
         let cause = failure(title.command(&["ab"]).args(arguments));
@@ -60,7 +84,8 @@ fn refusals_give_the_reason_and_an_interrupt_puts_the_file_back() {
         assert_eq!(config(&title), OWN_CONFIG);
     }
 
-    let long = title.command(&["ab", "lru", "keep-all", "--seconds", "1000"]).stderr(Stdio::piped()).spawn().unwrap();
+    let mut long = title.command(&["ab", "keep-all", "keep-all", "--method", "split", "--seconds", "1000"]);
+    let long = long.stderr(Stdio::piped()).spawn().unwrap();
     title.wait_until("the experiment", |status| status["experiment"].is_object());
     assert!(failure(&mut title.command(&["ab", "lru", "lru"])).contains("another `hotshade ab`"));
     interrupt(&long);
@@ -68,7 +93,42 @@ fn refusals_give_the_reason_and_an_interrupt_puts_the_file_back() {
     assert!(!output.status.success() && String::from_utf8_lossy(&output.stderr).contains("interrupted"));
     assert_eq!(config(&title), OWN_CONFIG);
     title.wait_until("its end", |status| status["experiment"].is_null());
+
+    let mut watch = title.command(&["status", "--watch"]).stdout(Stdio::piped()).spawn().unwrap();
+    let mut lines = BufReader::new(watch.stdout.take().unwrap()).lines().map(Result::unwrap);
+    assert!(lines.any(|line| line.starts_with("Frames") && !line.ends_with('-')), "no rate was shown");
     title.stop();
+    assert_eq!(lines.last().as_deref(), Some("The host has ended."));
+    assert!(watch.wait().unwrap().success());
+}
+
+#[test]
+fn a_restart_runs_each_arm_from_a_copy_and_leaves_the_originals() {
+    let folder = tempfile::tempdir().unwrap();
+    let demo = ["demo", "--interpret", "--shaders", "16", "--frames", "2", "--plugins", "plugins", "--cache", "cache"];
+    e2e::succeed(hotshade().args(demo).current_dir(&folder));
+    fs::write(folder.path().join("plugins/hotshade.toml"), OWN_CONFIG).unwrap();
+    let contents = || {
+        let files = ["plugins", "cache"].into_iter().flat_map(|name| fs::read_dir(folder.path().join(name)).unwrap());
+        files.map(|file| file.unwrap().path()).map(|path| (fs::read(&path).unwrap(), path)).collect::<BTreeSet<_>>()
+    };
+    let before = contents();
+    let restart = |command: &[&str]| {
+        let mut ab = hotshade();
+        ab.args(["--json", "ab", "keep-all", "lru", "--plugins", "plugins", "--cache", "cache", "--runs", "3", "--"]);
+        ab.arg(hotshade().get_program()).args(command).current_dir(&folder);
+        ab
+    };
+    let report: serde_json::Value = serde_json::from_slice(&e2e::succeed(&mut restart(&demo)).stdout).unwrap();
+    assert_eq!(report["notes"][0], "Every run succeeded, with the same output.");
+    for figures in [0, 1].map(|arm| report["arms"][arm]["figures"].as_array().unwrap()) {
+        let value = |name: &str| figures.iter().find(|figure| figure["name"] == name).unwrap()["value"].as_f64();
+        assert!(value("startup") > Some(0.0) && value("gpu-time").is_some(), "{report:#}");
+        assert_eq!(value("builds"), Some(0.0), "the copy of the cache is warm");
+    }
+    assert!(failure(&mut restart(&["--version"])).contains("left no figures"));
+    assert!(failure(&mut restart(&["nonsense"])).contains("run 1 of 6, with keep-all: the command ended with"));
+    assert!(contents() == before);
 }
 
 #[test]

@@ -7,6 +7,7 @@ mod refusals;
 mod running;
 mod swaps;
 mod templates;
+mod tutorial;
 mod verdicts;
 
 use std::fs;

@@ -131,3 +131,13 @@ fn the_title_goes_on_past_each_kind_of_fault() {
     assert!(!status["passes"].to_string().contains("subject") && status["policies"]["residency"] == "lru", "{status}");
     demo.stop();
 }
+
+#[test]
+fn a_pass_that_changes_results_gets_no_verdict() {
+    let mut demo = e2e::Demo::start();
+    land(&demo.plugins(), FILE, pass("wrong"));
+    demo.wait_until("the module", |status| status.to_string().contains(NAME));
+    let cause = e2e::failure(&mut demo.command(&["ab", "none", NAME, "--seconds", "1000"]));
+    assert_contains(&cause, "give different results");
+    demo.stop();
+}
