@@ -211,7 +211,9 @@ impl Game {
         let submitted = Instant::now();
         let stray = self.executor.finish(&[target])?;
         // The demo has no timestamp queries, so the wait for the device stands for its time.
-        self.runtime.add_gpu_time(submitted.elapsed());
+        if self.executor.driver_builds() > 0 {
+            self.runtime.add_gpu_time(submitted.elapsed());
+        }
         if let Some(address) = stray {
             return Ok(Some(format!("it reached outside guest memory, at {address:#x}")));
         }

@@ -4,13 +4,15 @@ use std::fmt::Write;
 use std::path::PathBuf;
 
 use anyhow::{Result, anyhow, ensure};
-use hotshade::experiment::{self, Unit};
-use hotshade::plugins::{Plugins, Settings};
+use hotshade::experiment::{self, ArmReport, Design, Method, Metric, Report, Unit};
+use hotshade::plugins::{Plugins, PolicyFactory, Settings};
 use hotshade_cache::trace::{Arm, Summary, Totals, Trace};
+use hotshade_plugin_api::policy::Slot;
 use hotshade_plugin_api::{OptionSpec, Options};
 use serde::Serialize;
 
 use crate::output::Output;
+use crate::report::ReportFile;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -28,6 +30,12 @@ pub struct Args {
     /// Take policies and their options from this directory too
     #[arg(long, value_name = "DIR")]
     plugins: Option<PathBuf>,
+    /// Also write a report with intervals and a verdict, as .html, .md, .json or .txt
+    #[arg(long, value_name = "FILE")]
+    report: Option<PathBuf>,
+    /// The figure that decides the report: stall, memory, disk or bytes-written
+    #[arg(long, default_value_t = Metric::Stall, requires = "report")]
+    metric: Metric,
 }
 
 #[derive(Clone, Serialize)]
@@ -58,6 +66,7 @@ pub fn run(args: Args, output: &Output) -> Result<()> {
     let plugins = Plugins::open(Settings { dir: args.plugins.clone(), ..Settings::default() })?;
     // A misspelt name should not have to wait for a long trace.
     args.policy.iter().try_for_each(|text| arm(&plugins, text, None).map(drop))?;
+    let file = args.report.as_deref().map(ReportFile::new).transpose()?;
     let trace = Trace::open(&args.trace)?;
     trace.summary().warnings.iter().for_each(|warning| log::warn!("{warning}"));
 
@@ -75,16 +84,47 @@ pub fn run(args: Args, output: &Output) -> Result<()> {
     let (arms, references) = played[..args.policy.len() + 2].split_at(args.policy.len());
     let sweep = if budgets.len() > 1 { &played[..] } else { &[] };
     let text = describe(trace.summary(), &played, arms.len())?;
-    output.result(&Outcome { arms, references, sweep, trace: trace.summary() }, text)
+    output.result(&Outcome { arms, references, sweep, trace: trace.summary() }, text)?;
+    file.map_or(Ok(()), |file| file.write(&report(&args, &plugins, &trace, &budgets, file.has_plots)?))
+}
+
+/// A single arm is set against LRU.
+fn report(args: &Args, plugins: &Plugins, trace: &Trace, budgets: &[Option<u64>], sweep: bool) -> Result<Report> {
+    let baseline = (args.policy.len() == 1).then_some("lru");
+    let names: Vec<&str> = baseline.into_iter().chain(args.policy.iter().map(String::as_str)).collect();
+    let (mut arms, mut slots) = (Vec::new(), Vec::new());
+    for &name in &names {
+        let policies = name.split('+').map(|part| find(plugins, name, part)).collect::<Result<Vec<_>>>()?;
+        slots.extend(policies.iter().flat_map(PolicyFactory::slots).copied());
+        let hash = policies.iter().map(|policy| policy.hash().to_string()).collect::<Vec<_>>().join("+");
+        let options = policies.iter().flat_map(PolicyFactory::options).map(|(key, value)| (key.to_owned(), value));
+        arms.push(ArmReport { name: name.into(), hash, options: options.collect(), ..ArmReport::default() });
+    }
+    let slots: Vec<Slot> = Slot::ALL.into_iter().filter(|slot| slots.contains(slot)).collect();
+    let metric = args.metric;
+    let design = Design { id: String::new(), arms: Vec::new(), method: Method::Replay, metric, seconds: 0.0, sweep };
+    let seat = |at: usize, budget| arm(plugins, names[at], budget).map_err(|error| error.to_string());
+    let report =
+        experiment::replay::compare(&design, &slots, trace, arms, budgets, &seat).map_err(anyhow::Error::msg)?;
+    let policies = shell_words::join(&args.policy);
+    let flags: String = budgets.iter().flatten().map(|bytes| format!(" --memory-budget {bytes}")).collect();
+    let dir = if args.plugins.is_some() { " --plugins DIR" } else { "" };
+    let command = format!("hotshade replay TRACE --policy {policies}{flags}{dir} --metric {metric} --report FILE");
+    Ok(Report { command, ..report })
+}
+
+/// One of the policies that `text` joins.
+fn find(plugins: &Plugins, text: &str, part: &str) -> Result<PolicyFactory> {
+    let named: experiment::Arm = part.parse().map_err(|cause| anyhow!("--policy {text}: {cause}"))?;
+    let options: Vec<_> = named.options.iter().map(|(name, value)| (name.as_str(), value.as_str())).collect();
+    plugins.policy(&named.plugin, &options).map_err(anyhow::Error::msg)
 }
 
 /// Each policy fills every slot that it serves and that no policy before it has.
 fn arm(plugins: &Plugins, text: &str, budget: Option<u64>) -> Result<Arm> {
     let (mut arm, mut filled) = (Arm::new(budget), Vec::new());
     for part in text.split('+') {
-        let named: experiment::Arm = part.parse().map_err(|cause| anyhow!("--policy {text}: {cause}"))?;
-        let options: Vec<_> = named.options.iter().map(|(name, value)| (name.as_str(), value.as_str())).collect();
-        let factory = plugins.policy(&named.plugin, &options).map_err(anyhow::Error::msg)?;
+        let factory = find(plugins, text, part)?;
         let slots: Vec<_> = factory.slots().iter().copied().filter(|slot| !filled.contains(slot)).collect();
         ensure!(
             !slots.is_empty(),
@@ -124,7 +164,5 @@ fn describe(summary: &Summary, played: &[Played], arms: usize) -> Result<String>
             text += &line(&name, [uses, hits, reloads, builds, stall, ahead, peak, read, rewritten]);
         }
     }
-    Ok(
-        text + "\n\nCounts are exact and times are modelled. Rows in brackets are for reference; ahead is at registration."
-    )
+    Ok(text + "\n\nCounts are exact and times are modelled. Brackets mark references; ahead is at registration.")
 }

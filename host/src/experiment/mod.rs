@@ -1,8 +1,8 @@
 //! Compares plugins, and says which is better.
 //!
 //! ```text
-//! hotshade.toml ─► design ─► shadow, split or paired ─┐                   ┌► status file
-//! a trace or a command ────► replay or restart ───────┴► stats ─► report ─┴► render, page
+//! hotshade.toml ─► shadow, split, paired ─┐
+//! trace, command ─► replay, restart ──────┴► stats ─► report ─► render, page
 //! ```
 //!
 //! A method only observes: it gives a sample of each quantity for each arm. Intervals, the verdict and the layout of a

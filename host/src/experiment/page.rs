@@ -4,6 +4,8 @@ use super::render::one_line;
 use super::report::{Report, Unit};
 
 const STYLE: &str = include_str!("page.css");
+/// How many kinds of line the style sheet has.
+const STYLES: usize = 8;
 /// A plot's inner box, within a drawing of 520 by 250.
 const LEFT: f64 = 72.0;
 const RIGHT: f64 = 490.0;
@@ -101,6 +103,7 @@ impl Plot {
         }
         let mut legend = String::new();
         for (arm, (line, name)) in self.lines.iter().zip(names).enumerate() {
+            let arm = arm % STYLES;
             let points: String =
                 line.iter().map(|&[place, value]| format!("{:.1},{:.1} ", x(place), y(value))).collect();
             svg += &format!("<polyline class=\"arm{arm}\" points=\"{points}\"/>\n");

@@ -176,6 +176,9 @@ fn conclude(arms: &[ArmReport], deciding: &Observed) -> (String, String) {
             Sample::Frames(_) => format!("an interval needs {FEWEST_FRAMES} frames, and there were fewer"),
             Sample::Items(_) => format!("an interval needs {FEWEST_ITEMS} pairs, and there were fewer"),
         }),
+        (Ruling::Unclear, Some([low, _])) if low > 0.0 => {
+            open(format!("{better} leads {worse} in {metric}, but less surely than a verdict needs; gather more"))
+        }
         (Ruling::Unclear, _) => open(format!("no difference in {metric} stands out between {better} and {worse}")),
         (Ruling::Slight, _) => {
             open(format!("{better} and {worse} differ in {metric} by less than {}", percent(SMALLEST_EFFECT)))

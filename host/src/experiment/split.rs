@@ -21,7 +21,7 @@ use crate::plugins::PolicyFactory;
 const NAME: &str = "(split)";
 const POLL: Duration = Duration::from_millis(20);
 /// The part of each turn that is left out, while the leftovers of the policy before wear off.
-const SETTLING: f64 = 0.25;
+const SETTLING: f64 = 0.125;
 /// A splitter that has missed this many of the title's frames has been set aside.
 const MOST_FRAMES_BEHIND: u64 = 1000;
 

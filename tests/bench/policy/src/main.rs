@@ -2,6 +2,8 @@
 
 mod agreement;
 mod compaction;
+mod methods;
+mod overhead;
 mod prefetch;
 mod prior;
 mod shapes;
@@ -17,4 +19,6 @@ fn main() {
     prefetch::run();
     agreement::run();
     speed::run();
+    methods::run();
+    overhead::run().expect("the host runs");
 }

@@ -47,7 +47,8 @@ fn a_module_is_dropped_in_compared_and_swapped_in() {
     }
     assert!(!page.contains(title.plugins().to_str().unwrap()));
 
-    let split = |_| json(&mut title.command(&["ab", "lru", "lru", "--method", "split", "--seconds", "2"]));
+    let arguments = ["ab", "lru", "lru", "--method", "split", "--metric", "memory", "--seconds", "2"];
+    let split = |_| json(&mut title.command(&arguments));
     let [first, second] = [0, 1].map(split);
     assert_eq!([&first["verdict"], &second["verdict"]], ["inconclusive"; 2], "{first:#}\n{second:#}");
     assert_ne!(first["notes"][0], second["notes"][0], "each split has its own salt");
@@ -73,6 +74,8 @@ fn refusals_give_the_reason_and_an_interrupt_puts_the_file_back() {
         (&["lru", "keep-all", "--metric", "disk"], "do not choose what is stored"),
         (&["lru", "keep-all", "--metric", "gpu-time"], "a shadow draws no frame"),
         (&["lru", "keep-all", "--metric", "speed"], "is no metric"),
+        (&["lru", "prefetch", "--method", "split"], "compete for the disk"),
+        (&["compact-all", "compaction-tiers"], "use --method replay or restart"),
         (&["lru", "dce"], "different kinds"),
         (&["dce", "fold", "--method", "split"], "use --method paired"),
         (&["lru", "keep-all", "--method", "restart"], "needs a command"),
@@ -123,7 +126,7 @@ fn a_restart_runs_each_arm_from_a_copy_and_leaves_the_originals() {
     assert_eq!(report["notes"][0], "Every run succeeded, with the same output.");
     for figures in [0, 1].map(|arm| report["arms"][arm]["figures"].as_array().unwrap()) {
         let value = |name: &str| figures.iter().find(|figure| figure["name"] == name).unwrap()["value"].as_f64();
-        assert!(value("startup") > Some(0.0) && value("gpu-time").is_some(), "{report:#}");
+        assert!(value("startup") > Some(0.0) && value("memory") > Some(0.0), "{report:#}");
         assert_eq!(value("builds"), Some(0.0), "the copy of the cache is warm");
     }
     assert!(failure(&mut restart(&["--version"])).contains("left no figures"));
@@ -136,4 +139,30 @@ fn without_a_host_nothing_is_written() {
     let dir = tempfile::tempdir().unwrap();
     assert!(failure(hotshade().args(["ab", "lru", "lru", "--plugins"]).arg(dir.path())).contains("no host is running"));
     assert_eq!(fs::read_dir(dir.path()).unwrap().count(), 0);
+}
+
+#[test]
+fn a_trace_is_compared_with_no_host() {
+    let folder = tempfile::tempdir().unwrap();
+    let mut trace = String::from("{\"format\":\"hotshade-trace/1\"}\n");
+    for t in (0..40).map(|frame| frame * 16_000) {
+        for id in 0..50 {
+            let (id, event) = (id.to_string(), "use");
+            let line =
+                serde_json::json!({"t": t, "event": event, "id": id, "kind": "spirv", "bytes": 1000, "build_us": 9});
+            trace += &format!("{line}\n");
+        }
+        trace += &format!("{}\n", serde_json::json!({"t": t, "event": "frame"}));
+    }
+    fs::write(folder.path().join("trace"), trace).unwrap();
+    let run = |line: &str| json(hotshade().args(line.split(' ')).current_dir(&folder));
+    let report = run("ab keep-all spirv-eviction --trace trace --metric memory");
+    assert_eq!([&report["method"], &report["verdict"]], ["replay", "spirv-eviction"]);
+    assert_eq!(report["arms"][0]["figures"][0]["value"], 50_000.0);
+    assert_eq!(run("ab keep-all spirv-eviction --trace trace")["verdict"], "keep-all");
+    assert_eq!(run("ab lru lru --trace trace --memory-budget 20000")["verdict"], "inconclusive");
+
+    run("replay trace --policy spirv-eviction --sweep --report page.html");
+    let page = fs::read_to_string(folder.path().join("page.html")).unwrap();
+    assert!(page.contains("lru is better") && page.contains("against budget") && page.contains("foresight"), "{page}");
 }

@@ -18,7 +18,7 @@ impl Drop for Background {
 #[test]
 fn the_tutorial_leads_from_an_empty_folder_to_a_report() {
     let folder = tempfile::tempdir().unwrap();
-    let control = Control::new(folder.path().join("plugins"));
+    let control = Control::new(folder.path().join("live"));
     let thrifty = || control.status().ok()?.plugins.into_iter().find(|plugin| plugin.name == "thrifty");
     let mut running = Vec::new();
     for block in TUTORIAL.split("```").skip(1).step_by(2) {
