@@ -46,7 +46,7 @@ impl<'a> Fetch<'a> {
     }
 
     /// The entry, if it is resident or stored. It waits for no build.
-    #[inline]
+    #[inline(always)]
     pub fn get(self) -> Option<Pin> {
         self.resident().or_else(|| self.shared.load(self.key, self.purpose, false))
     }
@@ -68,7 +68,7 @@ impl<'a> Fetch<'a> {
     }
 
     /// The entry, if it is resident. This takes no lock, and finding nothing counts as no miss.
-    #[inline]
+    #[inline(always)]
     pub fn resident(&self) -> Option<Pin> {
         self.shared.resident(self.key, self.purpose == Purpose::Use)
     }

@@ -12,7 +12,7 @@ use super::{Locked, Shared, deadline};
 use crate::counters::Miss;
 use crate::ledger::flag;
 use crate::ledger::upkeep::{is_wasteful, small_packs_to_merge};
-use crate::store::{Janitor, PackSurvey, Trouble, now_ms};
+use crate::store::{Janitor, PackSurvey, Trouble, Usage, now_ms};
 
 /// How often the folder is compared with the index.
 const LOOK_EVERY: Duration = Duration::from_secs(1);
@@ -143,7 +143,15 @@ impl Keeper<'_> {
         if self.surveyed.replace(revision) == Some(revision) {
             return;
         }
-        self.packs = shared.store.survey(&shared.store.usage(Vec::new()), self.cold_before_ms());
+        // The times of use cost a sort of every entry. They change slowly, and each janitor brings fresh ones.
+        let usage = if self.packs.is_empty() { shared.store.usage(Vec::new()) } else { Usage::default() };
+        let mut packs = shared.store.survey(&usage, self.cold_before_ms());
+        for pack in &mut packs {
+            if let Ok(at) = self.packs.binary_search_by_key(&pack.name, |known| known.name) {
+                (pack.cold_bytes, pack.summary.idle_s) = (self.packs[at].cold_bytes, self.packs[at].summary.idle_s);
+            }
+        }
+        self.packs = packs;
         let mut locked = shared.lock_now();
         let summarise = |pack: &PackSurvey| {
             let busy = if locked.chores.busy.contains(&pack.summary.id) { PackFlags::BUSY.0 } else { 0 };
@@ -209,10 +217,15 @@ impl Keeper<'_> {
 
     fn rest(&mut self, error: &io::Error) {
         self.resting_until = deadline(30 * LOOK_EVERY);
-        let store = &self.shared.store;
-        let expected = [io::ErrorKind::Interrupted, io::ErrorKind::NotFound].contains(&error.kind());
-        if let Some(folder) = store.folder().filter(|_| !expected) {
-            store.log_once(Trouble::Upkeep, format_args!("cannot compact {}: {error}", folder.display()));
+        let (store, Some(folder)) = (&self.shared.store, self.shared.store.folder()) else { return };
+        let folder = folder.display();
+        match error.kind() {
+            io::ErrorKind::Interrupted | io::ErrorKind::NotFound => {}
+            // The writer meets the same cause, and the log names it once.
+            io::ErrorKind::StorageFull | io::ErrorKind::ReadOnlyFilesystem | io::ErrorKind::PermissionDenied => {
+                store.log_once(Trouble::Unwritable, format_args!("cannot write to {folder}: {error}"));
+            }
+            _ => store.log_once(Trouble::Upkeep, format_args!("cannot compact {folder}: {error}")),
         }
     }
 }

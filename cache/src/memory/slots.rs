@@ -35,7 +35,11 @@ pub(crate) struct Slot {
     generation: AtomicU32,
 }
 
-type Chunk = [Slot; CHUNK];
+struct Chunk {
+    slots: [Slot; CHUNK],
+    /// For a pin to give a loan back with, so that it need not carry this itself.
+    arena: *const Arena,
+}
 
 /// Told the index of a watched slot whose last pin went. False if nobody is left to care.
 type OnUnpinned = Box<dyn Fn(u32) -> bool + Send + Sync>;
@@ -60,15 +64,24 @@ pub(crate) struct Slots(Arc<Arena>);
 
 /// Refers to a resident entry without keeping it so. It goes stale when the cache evicts the entry, or wants to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Handle {
-    index: u32,
-    generation: u32,
+pub struct Handle(u64);
+
+impl Handle {
+    #[inline]
+    fn new(index: u32, generation: u32) -> Handle {
+        Handle(u64::from(generation) << 32 | u64::from(index))
+    }
+
+    #[inline]
+    fn index(self) -> u32 {
+        self.0 as u32
+    }
 }
 
 /// Keeps an entry in memory for as long as it lives, even past the cache. It may move between threads.
+// Two words, so that it stays in registers.
 pub struct Pin {
-    slot: NonNull<Slot>,
-    arena: NonNull<Arena>,
+    chunk: NonNull<Chunk>,
     handle: Handle,
 }
 
@@ -86,6 +99,21 @@ impl Slot {
     #[inline]
     pub fn key(&self) -> Hash {
         [self.key[0].load(Relaxed), self.key[1].load(Relaxed)]
+    }
+
+    /// A hit reads the slot and then writes it. If another core used it last, this makes that one transfer and not two.
+    #[inline(always)]
+    fn claim_line(&self) {
+        // SAFETY: a prefetch changes nothing, and every x86-64 processor runs this one or ignores it.
+        #[cfg(all(target_arch = "x86_64", not(miri)))]
+        unsafe {
+            std::arch::asm!("prefetchw [{}]", in(reg) self, options(nostack, preserves_flags, readonly));
+        }
+    }
+
+    #[inline]
+    fn handle(&self, index: u32) -> Handle {
+        Handle::new(index, self.generation.load(Relaxed))
     }
 
     pub fn fill(&self, payload: Payload) -> Result<(), Payload> {
@@ -112,9 +140,14 @@ impl Slots {
         let index = self.0.len.load(Relaxed);
         let place = self.0.chunks.get(index as usize / CHUNK)?;
         if place.load(Acquire).is_null() {
-            // Made on the heap: a chunk is as large as a fiber's whole stack.
-            let chunk: Box<[Slot]> = (0..CHUNK).map(|_| Slot::default()).collect();
-            place.store(Box::into_raw(chunk).cast(), Release);
+            // Made in place: a chunk is as large as a fiber's whole stack.
+            let chunk = Box::into_raw(Box::<Chunk>::new_uninit()).cast::<Chunk>();
+            // SAFETY: the box is this thread's alone, and every field of it is written.
+            unsafe {
+                (0..CHUNK).for_each(|at| (&raw mut (*chunk).slots[at]).write(Slot::default()));
+                (&raw mut (*chunk).arena).write(Arc::as_ptr(&self.0));
+            }
+            place.store(chunk, Release);
         }
         let slot = self.get(index)?;
         slot.key.iter().zip(key).for_each(|(half, value)| half.store(value, Relaxed));
@@ -124,10 +157,15 @@ impl Slots {
     }
 
     #[inline]
-    pub fn get(&self, index: u32) -> Option<&Slot> {
+    fn locate(&self, index: u32) -> Option<(&Chunk, &Slot)> {
         // SAFETY: a pointer here is null, or to a chunk that lives as long as the arena.
         let chunk = unsafe { self.0.chunks.get(index as usize / CHUNK)?.load(Acquire).as_ref()? };
-        Some(&chunk[index as usize % CHUNK])
+        Some((chunk, &chunk.slots[index as usize % CHUNK]))
+    }
+
+    #[inline]
+    pub fn get(&self, index: u32) -> Option<&Slot> {
+        self.locate(index).map(|(_, slot)| slot)
     }
 
     pub fn iter(&self) -> impl Iterator<Item = &Slot> {
@@ -141,33 +179,24 @@ impl Slots {
 
     #[inline(always)]
     pub(super) fn pin_if(&self, index: u32, is_use: bool, is_it: impl FnOnce(&Slot) -> bool) -> Option<Pin> {
-        let slot = self.get(index).filter(|slot| is_it(slot))?;
-        self.pin_slot(slot, Handle { index, generation: slot.generation.load(Relaxed) }, is_use)
+        let (chunk, slot) =
+            self.locate(index).inspect(|(_, slot)| slot.claim_line()).filter(|(_, slot)| is_it(slot))?;
+        let (handle, first) = (slot.handle(index), slot.cell.pin(is_use)?);
+        if is_use {
+            self.note_use(slot, index, first);
+        }
+        Some(Pin { chunk: chunk.into(), handle })
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn pin_handle(&self, handle: Handle) -> Option<Pin> {
-        self.pin_slot(self.current(handle)?, handle, true)
+        self.pin_if(handle.index(), true, |slot| slot.handle(handle.index()) == handle)
     }
 
     #[inline]
     pub fn touch(&self, handle: Handle) -> bool {
-        let touch = |slot: &Slot| slot.cell.touch().map(|first| self.note_use(slot, handle.index, first));
-        self.current(handle).and_then(touch).is_some()
-    }
-
-    #[inline]
-    fn current(&self, handle: Handle) -> Option<&Slot> {
-        self.get(handle.index).filter(|slot| slot.generation.load(Relaxed) == handle.generation)
-    }
-
-    #[inline(always)]
-    fn pin_slot(&self, slot: &Slot, handle: Handle, is_use: bool) -> Option<Pin> {
-        let first = slot.cell.pin(is_use)?;
-        if is_use {
-            self.note_use(slot, handle.index, first);
-        }
-        Some(Pin { slot: slot.into(), arena: NonNull::new(Arc::as_ptr(&self.0).cast_mut())?, handle })
+        let current = self.get(handle.index()).filter(|slot| slot.handle(handle.index()) == handle);
+        current.and_then(|slot| slot.cell.touch().map(|first| self.note_use(slot, handle.index(), first))).is_some()
     }
 
     /// The stamp is exact within a thread. Threads hear of each other's only at first uses, so that repeated ones
@@ -233,7 +262,7 @@ impl Drop for Slots {
 impl Drop for Arena {
     fn drop(&mut self) {
         for chunk in self.chunks.iter_mut().map(|chunk| *chunk.get_mut()).take_while(|chunk| !chunk.is_null()) {
-            // SAFETY: `push` made it from a box of exactly `CHUNK` slots. No pin is left, or it would hold the arena.
+            // SAFETY: `push` made it from a box. No pin is left, or it would hold the arena.
             drop(unsafe { Box::from_raw(chunk) });
         }
     }
@@ -243,7 +272,7 @@ impl Pin {
     #[inline]
     fn slot(&self) -> &Slot {
         // SAFETY: the arena lives while `Slots` does, and after that while any slot is pinned.
-        unsafe { self.slot.as_ref() }
+        &unsafe { self.chunk.as_ref() }.slots[self.handle.index() as usize % CHUNK]
     }
 
     #[inline]
@@ -280,15 +309,18 @@ impl Pin {
         self.handle
     }
 
+    /// # Safety
+    /// This slot's watch has just ended, so the caller has the arena's loan to give back.
     #[cold]
-    fn last_of_watched(arena: Arc<Arena>, slot: NonNull<Slot>, index: u32) {
+    unsafe fn last_of_watched(chunk: NonNull<Chunk>, index: u32) {
+        // SAFETY: the loan keeps the chunk alive, and is taken over here.
+        let (arena, chunk) = unsafe { (Arc::from_raw(chunk.as_ref().arena), chunk.as_ref()) };
         if (arena.on_unpinned)(index) {
             return;
         }
         // The cache is gone, or going. The payload may itself hold pins, so it must not wait for the arena.
         let loan = arena.clone();
-        // SAFETY: `arena` keeps the slot alive.
-        if let Closed::Pinned { first: true } = unsafe { slot.as_ref() }.cell.close() {
+        if let Closed::Pinned { first: true } = chunk.slots[index as usize % CHUNK].cell.close() {
             std::mem::forget(loan);
         }
     }
@@ -307,7 +339,7 @@ impl Drop for Pin {
         // SAFETY: this is the pin, and nothing borrows it any more.
         if unsafe { Cell::<Payload>::unpin(self.slot().cell.state()) } {
             // SAFETY: whoever started the watch lent a reference, and exactly one `unpin` reports its end.
-            Pin::last_of_watched(unsafe { Arc::from_raw(self.arena.as_ptr()) }, self.slot, self.handle.index);
+            unsafe { Pin::last_of_watched(self.chunk, self.handle.index()) };
         }
     }
 }

@@ -38,6 +38,19 @@ fn probe<'a>(buckets: &'a [AtomicU32], slots: &Slots, key: Hash) -> (&'a AtomicU
     }
 }
 
+/// The index that is likely the key's, or `None` if the key is surely absent. How far a key lies from its first bucket
+/// cannot be predicted, so the first few are searched with no branch.
+#[inline(always)]
+fn guess(buckets: &[AtomicU32], key: Hash) -> Option<u32> {
+    let (mut guess, mut has_gap) = (0, false);
+    for bucket in buckets[key[0] as usize & (buckets.len() - 1)..].first_chunk::<4>().into_iter().flatten().rev() {
+        let value = bucket.load(Acquire);
+        guess = std::hint::select_unpredictable(value ^ tag(key) <= INDEX_MASK, value ^ tag(key), guess);
+        has_gap |= value == 0;
+    }
+    (guess != 0 || !has_gap).then(|| guess.wrapping_sub(1))
+}
+
 impl Table {
     #[inline]
     fn buckets(&self) -> Option<&[AtomicU32]> {
@@ -46,26 +59,25 @@ impl Table {
 
     #[inline]
     pub fn find(&self, slots: &Slots, key: Hash) -> Option<u32> {
-        probe(self.buckets()?, slots, key).1
+        guess(self.buckets()?, key)?;
+        self.search(slots, key)
     }
 
-    /// The whole of a hit by key. How far a key lies from its first bucket cannot be predicted, so the first few
-    /// are searched with no branch.
+    /// The whole of a hit by key.
     #[inline(always)]
     pub fn pin(&self, slots: &Slots, key: Hash, is_use: bool) -> Option<Pin> {
-        let buckets = self.buckets()?;
-        let mut guess = 0;
-        for bucket in buckets[key[0] as usize & (buckets.len() - 1)..].first_chunk::<4>().into_iter().flatten().rev() {
-            let value = bucket.load(Acquire) ^ tag(key);
-            guess = std::hint::select_unpredictable(value <= INDEX_MASK, value, guess);
-        }
-        let pin = slots.pin_if(guess.wrapping_sub(1), is_use, |slot| slot.key() == key);
-        pin.or_else(|| self.pin_further(slots, key, is_use))
+        let pin = slots.pin_if(guess(self.buckets()?, key)?, is_use, |slot| slot.key() == key);
+        pin.or_else(|| self.search_and_pin(slots, key, is_use))
     }
 
     #[inline(never)]
-    fn pin_further(&self, slots: &Slots, key: Hash, is_use: bool) -> Option<Pin> {
-        slots.pin_if(self.find(slots, key)?, is_use, |_| true)
+    fn search(&self, slots: &Slots, key: Hash) -> Option<u32> {
+        probe(self.buckets()?, slots, key).1
+    }
+
+    #[inline(never)]
+    fn search_and_pin(&self, slots: &Slots, key: Hash, is_use: bool) -> Option<Pin> {
+        slots.pin_if(self.search(slots, key)?, is_use, |_| true)
     }
 
     /// Points `key` at the newest slot. One thread at a time may call this.

@@ -35,7 +35,7 @@ pub(crate) use self::janitor::Janitor;
 pub(crate) use self::name::now_ms;
 use self::pack::Pack;
 pub(crate) use self::pack::View;
-pub(crate) use self::survey::PackSurvey;
+pub(crate) use self::survey::{PackSurvey, Usage};
 pub use self::verify::{Damage, Verdict};
 use crate::codec;
 use crate::counters::Miss;

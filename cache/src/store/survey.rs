@@ -14,9 +14,11 @@ const USAGE_NOTE: &str = "usage";
 pub(super) const USAGE_ROW: usize = 16;
 
 /// When each stored entry was last written, registered or used: ids and milliseconds since 1970, sorted.
+#[derive(Default)]
 pub(crate) struct Usage(Vec<[u64; 2]>);
 
 impl Usage {
+    /// An entry that it lacks counts as in use.
     pub fn of(&self, row: &Row) -> u64 {
         self.0.binary_search_by_key(&row.key[0], |pair| pair[0]).map_or(u64::MAX, |at| self.0[at][1])
     }
@@ -71,8 +73,8 @@ impl Store {
     }
 
     pub fn save_usage(&self, usage: &Usage) -> io::Result<()> {
-        let bytes: Vec<u8> = usage.0.as_flattened().iter().flat_map(|field| field.to_le_bytes()).collect();
-        self.set_note(USAGE_NOTE, &bytes)
+        const { assert!(cfg!(target_endian = "little"), "the note is the table as it lies in memory") };
+        self.set_note(USAGE_NOTE, bytemuck::cast_slice(&usage.0))
     }
 
     /// Oldest first.
