@@ -28,7 +28,7 @@ pub struct Config {
     /// A policy that takes this long over one call is set aside. The default is 5 s.
     pub policy_stall: Duration,
     /// How long a call that needs room waits for a queued write to land, before that write is given up. The default
-    /// is 2 s.
+    /// is 2 s. While the writer is pruning to the disk budget, the wait is a hundredth of this.
     pub write_wait: Duration,
     /// Memory for the title's events, which [shadows](crate::Cache::shadow) are played from. A use takes about 4 bytes.
     /// The default is none.

@@ -68,7 +68,7 @@ impl Shared {
         Janitor::begin(&self.store, || self.lock_now().ledger.take_touched())
     }
 
-    /// Prunes until `incoming` more bytes fit. It runs on the writer, whose writes are what would break the budget.
+    /// Prunes until `incoming` more bytes fit. The keeper does so early, and the writer if that was not enough.
     pub(super) fn keep_disk_budget(&self, incoming: u64) -> io::Result<()> {
         if self.config.disk_budget == u64::MAX {
             return Ok(());
@@ -175,15 +175,15 @@ impl Keeper<'_> {
         let locked = shared.lock();
         let (has_policy, advised) = (locked.seats.get(Slot::COMPACTION).is_some(), !locked.chores.merges.is_empty());
         drop(locked);
+        shared.keep_disk_budget(shared.config.disk_budget / 32)?;
         let is_time = match self.tidied {
-            None => shared.store.has_leftovers() || shared.store.is_crowded(0),
+            None => shared.store.has_leftovers(),
             Some(last) => last.elapsed() >= SAVE_EVERY,
         };
         self.tidied.get_or_insert_with(Instant::now);
         if !is_time && !advised && self.own_merges(has_policy).is_empty() {
             return Ok(());
         }
-        shared.keep_disk_budget(0)?;
         let Some(mut janitor) = shared.janitor()? else {
             (self.tidied, self.resting_until) = (None, deadline(LOOK_EVERY));
             return Ok(());

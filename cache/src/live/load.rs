@@ -71,6 +71,7 @@ impl Shared {
         let is_withdrawn = self.removals.load(Acquire) != removals
             && loaded.as_ref().is_some_and(|loaded| self.place_of(key, kind) != Some(loaded.place))
             && locked.find(key).is_none_or(|index| locked.ledger.row(index).lost == Some(Miss::Rejected));
+        let is_withdrawn = is_withdrawn || locked.is_withdrawn(key);
         if let Some(cause) = cause.or(is_withdrawn.then_some(Miss::Rejected)) {
             locked.missed(key, kind, cause, purpose, will_build);
             return None;

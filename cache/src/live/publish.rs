@@ -1,5 +1,7 @@
 //! The one short step in which what was built privately becomes everyone's.
 
+use std::sync::atomic::Ordering::Acquire;
+
 use hotshade_plugin_api::policy::EventKind;
 
 use super::{Purpose, Shared};
@@ -35,6 +37,7 @@ impl Shared {
     /// Publishes all items at once. A key that is resident keeps its value. `wanted` is the key that they were built
     /// for, if any, and is returned pinned.
     pub fn publish(&self, mut items: Vec<Item>, build_us: u64, wanted: Option<(&Key, Purpose)>) -> Option<Pin> {
+        let removals = self.removals.load(Acquire);
         let places: Vec<_> = items.iter().map(|item| self.place_of(&item.key, self.kind_of(&item.key)?)).collect();
         let mut locked = self.lock_now();
         let stores = self.store.folder().is_some();
@@ -71,8 +74,10 @@ impl Shared {
             if self.slots.get(index)?.fill(payload).map_err(|payload| item.payload = Some(payload)).is_err() {
                 continue;
             }
-            // A copy that could not be read is written again.
-            match (place.filter(|_| row.lost != Some(Miss::Unreadable)), stored_len) {
+            // A copy that could not be read, or that the host has withdrawn, does not spare the write.
+            let place = if self.removals.load(Acquire) == removals { *place } else { self.place_of(&item.key, kind) };
+            match (place.filter(|_| row.lost != Some(Miss::Unreadable) && !locked.is_withdrawn(&item.key)), stored_len)
+            {
                 (Some(place), _) => locked.note_stored(index, kind, &place),
                 (None, Some(len)) if len <= self.store.max_entry() => {
                     locked.queue_write(index, len, item.encoded.take())

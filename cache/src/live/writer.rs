@@ -8,6 +8,7 @@ use hotshade_plugin_api::policy::EventKind;
 
 use super::{Locked, Shared, State, deadline};
 use crate::config::Error;
+use crate::key::Key;
 use crate::ledger::decide::World;
 use crate::ledger::flag;
 use crate::store::{Appender, NewEntry, Trouble};
@@ -46,6 +47,8 @@ pub(super) struct Writes {
     loss: Option<io::Error>,
     /// The last write failed or took too long, so nobody waits for the next.
     troubled: bool,
+    /// The writer is making room on disk, which can take long.
+    pruning: bool,
     pub flush_after: Option<Duration>,
     pub prewarming: bool,
 }
@@ -63,6 +66,7 @@ impl Default for Writes {
             flush_error: None,
             loss: None,
             troubled: false,
+            pruning: false,
             flush_after: Some(FLUSH_AFTER),
             prewarming: false,
         }
@@ -111,12 +115,24 @@ impl Locked<'_> {
         }
     }
 
+    /// Whether the store may be showing a value of this key that has been taken back.
+    pub(super) fn is_withdrawn(&self, key: &Key) -> bool {
+        self.writes
+            .withdrawn
+            .iter()
+            .filter_map(|&index| self.shared.slots.get(index))
+            .any(|slot| slot.key() == key.hash)
+    }
+
     pub(super) fn wait_for_write(&mut self, index: u32) {
         let shared = self.shared;
         let is_queued = |state: &State| state.ledger.rows[index as usize].is(flag::QUEUED);
         let end = deadline(shared.config.write_wait);
         self.hurry_writer();
-        self.wait_until(&shared.signals.written, end, |state| !is_queued(state) || state.writes.troubled);
+        let is_over = |state: &State| !is_queued(state) || state.writes.troubled;
+        self.wait_until(&shared.signals.written, deadline(shared.config.write_wait / 100), is_over);
+        // A draw waits for a write, and not for a compaction.
+        self.wait_until(&shared.signals.written, end, |state| is_over(state) || state.writes.pruning);
         if is_queued(self) {
             self.writes.troubled = true;
             self.give_up_write(index);
@@ -247,6 +263,19 @@ impl Writer<'_> {
         }
     }
 
+    fn make_disk_room(&self, bytes: u64) -> io::Result<()> {
+        let shared = self.shared;
+        shared.store.load();
+        if !shared.store.is_crowded(bytes) {
+            return Ok(());
+        }
+        shared.lock().writes.pruning = true;
+        shared.signals.written.notify_all();
+        let result = shared.keep_disk_budget(bytes);
+        shared.lock().writes.pruning = false;
+        result
+    }
+
     fn write_batch(&mut self, locked: &mut Locked<'_>) -> io::Result<()> {
         let shared = self.shared;
         let (mut batch, mut bytes) = (Vec::new(), 0);
@@ -267,7 +296,7 @@ impl Writer<'_> {
                 Some(NewEntry { key, kind, bytes: job.encoded.as_deref().or(pin.as_ref().map(|pin| pin.bytes()))? })
             });
             let entries: Vec<_> = entries.collect();
-            let result = shared.keep_disk_budget(bytes).and_then(|()| self.appender.append(&entries));
+            let result = self.make_disk_room(bytes).and_then(|()| self.appender.append(&entries));
             result.as_ref().inspect_err(|error| self.log(error)).ok();
             (result, batch.into_iter().map(|(_, _, job)| job).collect::<Vec<_>>())
         });

@@ -133,7 +133,19 @@ impl<'a> Janitor<'a> {
     }
 
     /// Replaces idle packs by new ones with their live entries, and compresses those last used before `cold_before_ms`.
+    /// A pack with an entry that cannot be read stays, since the fault may pass. The error comes once the rest is done.
     pub fn merge(&mut self, packs: &[PackName], cold_before_ms: u64, progress: Progress<'_>) -> io::Result<()> {
+        self.copy(packs, cold_before_ms, progress)?.pop().map_or(Ok(()), |(_, error)| Err(error))
+    }
+
+    /// Does a merge, and returns the entries that could not be read.
+    fn copy(
+        &mut self,
+        packs: &[PackName],
+        cold_before_ms: u64,
+        progress: Progress<'_>,
+    ) -> io::Result<Vec<(Hash, io::Error)>> {
+        let mut unreadable = Vec::new();
         let mut inputs = self.idle_packs();
         inputs.retain(|name| packs.contains(name));
         let bytes_of = |name: &PackName| self.store.index.read().listing(0, *name).map_or(0, |listing| listing.bytes);
@@ -152,11 +164,13 @@ impl<'a> Janitor<'a> {
                 entries.push((*live.row, live.kind.clone(), cold));
             });
             entries.sort_unstable_by_key(|(row, ..)| row.offset);
+            let unreadable_before = unreadable.len();
             for (mut row, kind, cold) in entries {
                 if progress(done + u64::from(row.offset), total).is_break() {
                     return Err(io::ErrorKind::Interrupted.into());
                 }
-                let Some(mut stored) = self.read_or_rescue(&pack, &mut row, &kind)? else { continue };
+                let read = self.read_or_rescue(&pack, &mut row, &kind);
+                let Ok(Some(mut stored)) = read.map_err(|error| unreadable.push((row.key, error))) else { continue };
                 if cold && row.encoding == Encoding::Plain {
                     (row.encoding, stored) = compressor.encode(kind.codec, stored);
                     (row.stored, row.checksum) = (stored.len() as u32, format::payload_checksum(row.key, &stored));
@@ -172,12 +186,12 @@ impl<'a> Janitor<'a> {
                 };
                 output.writer.append(&record)?;
             }
-            spent.push(name);
+            spent.extend((unreadable.len() == unreadable_before).then_some(name));
             done += bytes;
         }
         output.map_or(Ok(()), |last| self.publish(last))?;
         let _ = progress(total, total);
-        self.delete(&spent)
+        self.delete(&spent).map(|()| unreadable)
     }
 
     /// Drops dead entries, and then the stalest, until the packs take at most `target` bytes. Returns the keys of the
@@ -219,7 +233,14 @@ impl<'a> Janitor<'a> {
         let (empty, others): (Vec<_>, Vec<_>) = chosen.partition(|&name| !self.holds_live(name));
         // These need no room to go, which matters on a full disk.
         self.delete(&empty)?;
-        self.merge(&others, 0, progress)?;
+        // The limit has to hold, so what cannot be read goes too.
+        for (key, _) in self.copy(&others, 0, progress)? {
+            store.index.write().kill(key, |listing, _| listing.pack.layer == 0);
+            pruned.push(key);
+        }
+        let mut left = store.writable_packs();
+        left.retain(|name| others.contains(name) && !self.holds_live(*name));
+        self.delete(&left)?;
         Ok(pruned)
     }
 

@@ -135,7 +135,9 @@ fn a_replacement_wins_now_and_later_and_pins_keep_the_old_value() {
     let folder = tempdir().unwrap();
     let title = Title::at(folder.path());
     let old = title.draw(0);
-    for len in 1..50 {
+    for len in (1..50).cycle().take(49 * 20) {
+        // Sets the writer going, so that the removal may find the old value on its way to disk.
+        let _ = title.cache.flush(std::time::Duration::from_micros(len as u64 * 4));
         title.cache.remove(&title.key(0));
         assert!(title.cache.get(&title.key(0)).is_none());
         title.draw_sized(0, len);

@@ -16,7 +16,7 @@ pub const LONG: Duration = Duration::from_secs(120);
 
 /// Settings under which a loaded machine changes no count.
 pub fn patient(folder: Option<&Path>, memory_budget: u64) -> Config {
-    let (folder, policy_wait, policy_stall, write_wait) = (folder.map(Path::to_owned), LONG, LONG, LONG);
+    let (folder, policy_wait, policy_stall, write_wait) = (folder.map(Path::to_owned), LONG, LONG, 100 * LONG);
     Config { folder, memory_budget, policy_wait, policy_stall, write_wait, ..Config::default() }
 }
 

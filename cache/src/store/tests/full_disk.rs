@@ -9,7 +9,7 @@ use crate::{Cache, Config, Key, KindSpec};
 const LONG: Duration = Duration::from_secs(120);
 
 fn cache_on(disk: &SimulatedDisk, config: Config) -> (Cache, impl Fn(u64) -> Key + use<>) {
-    let config = Config { folder: Some("/cache".into()), write_wait: LONG, ..config };
+    let config = Config { folder: Some("/cache".into()), write_wait: 100 * LONG, ..config };
     let cache = Cache::open_on(config, Arc::new(disk.clone())).unwrap();
     let kind = cache.define(KindSpec::new("blob", 1)).unwrap();
     (cache, move |number: u64| kind.key(&[&number.to_le_bytes()]))
@@ -120,4 +120,22 @@ fn a_dead_writers_pack_is_kept_until_all_of_it_has_been_read() {
     compact(&other);
     assert!(!disk.state().names().iter().any(|name| name.ends_with(".open")));
     (0..2).for_each(|number| assert_eq!(get(&open(&disk), number), Some(value(number, 100))));
+}
+
+#[test]
+fn an_entry_that_cannot_be_read_stops_neither_a_merge_nor_a_prune() {
+    let disk = SimulatedDisk::new(0);
+    let store = open(&disk);
+    let mut appender = Appender::new(&store);
+    for entries in [[(0, vec![0; 800]), (1, vec![1; 96])], [(2, vec![2; 40]), (3, vec![3; 200])]] {
+        append(&mut appender, &entries).and_then(|()| appender.seal()).unwrap();
+    }
+    let (first, bad) = (store.writable_packs()[0], store.find(key(1), 1).unwrap().row.offset);
+    disk.state().bad_offset = Some(bad.into());
+    let mut janitor = Janitor::begin(&store, Vec::new).unwrap().unwrap();
+    assert!(janitor.merge(&janitor.idle_packs(), u64::MAX, &mut go_on).is_err());
+    assert!(store.writable_packs().len() == 2 && store.writable_packs()[0] == first);
+    assert_eq!(janitor.prune(store.size().1 - 1, 0, &mut go_on).unwrap(), [key(1)]);
+    assert!(!store.writable_packs().contains(&first));
+    assert!([0, 2, 3].into_iter().all(|number| get(&store, number).is_some()));
 }

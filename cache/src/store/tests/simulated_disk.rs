@@ -55,6 +55,8 @@ pub struct State {
     pub refusal: Option<io::ErrorKind>,
     /// The error that every read gets.
     pub read_refusal: Option<io::ErrorKind>,
+    /// Reads that start here fail, in any file.
+    pub bad_offset: Option<u64>,
     pub reads: u64,
     /// The most bytes that the folder has held.
     pub peak_bytes: usize,
@@ -123,6 +125,7 @@ impl SimulatedDisk {
             fail_one_in: 0,
             refusal: None,
             read_refusal: None,
+            bad_offset: None,
             reads: 0,
             peak_bytes: 0,
         })))
@@ -225,7 +228,10 @@ impl File for Handle {
     fn read(&self, offset: u64, len: usize) -> io::Result<Vec<u8>> {
         let mut state = self.disk.state();
         state.reads += 1;
-        state.read_refusal.map_or(Ok(()), Err)?;
+        state
+            .read_refusal
+            .or((state.bad_offset == Some(offset)).then_some(io::ErrorKind::Other))
+            .map_or(Ok(()), Err)?;
         let bytes = state.inodes[self.inode].bytes.get(offset as usize..offset as usize + len);
         bytes.map(<[u8]>::to_vec).ok_or(io::ErrorKind::UnexpectedEof.into())
     }

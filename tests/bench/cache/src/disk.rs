@@ -2,7 +2,6 @@
 
 use std::fs::{self, File};
 use std::io::Write;
-use std::os::unix::fs::FileExt;
 use std::process::Command;
 
 use bench_rows::{Row, wanted};
@@ -108,8 +107,8 @@ fn first_reads() {
             let figures = first_read_times([&mut |time| ours(spirv(), budget, time), &mut |time| {
                 let mut kept = Vec::with_capacity(ENTRIES);
                 time(&mut |number| {
-                    let mut bytes = vec![0; places[number].1];
-                    bare.read_exact_at(&mut bytes, places[number].0).unwrap();
+                    let mut bytes = Vec::with_capacity(places[number].1);
+                    rustix::io::pread(&bare, rustix::buffer::spare_capacity(&mut bytes), places[number].0).unwrap();
                     check_stored(&bytes, number);
                     kept.extend((budget > 0).then_some(bytes));
                 });

@@ -36,7 +36,7 @@ fn from_threads(threads: usize, keys: &[Key], register: &(impl Fn(usize, &Key) +
 pub fn run() {
     let rows = [
         (2, "registration-2-threads", 1.8, "1.8 times the rate under one global lock"),
-        (1, "registration-1-thread", 0.995, "no slower than under one global lock, to within 0.5% for noise"),
+        (1, "registration-1-thread", 1.0, "no slower than under one global lock"),
     ];
     for (threads, name, factor, goal) in rows.into_iter().filter(|row| wanted(row.1)) {
         let [million] = best_of(50, [&mut || seconds(|| spin(1_000_000))]);
