@@ -12,7 +12,7 @@ fn the_demos_trace_replays_under_each_arm() {
 
     let arms = ["keep-all", "lazy-plans+spirv-eviction:kinds=spirv", "prefetch"];
     let mut replay = e2e::hotshade();
-    replay.arg("replay").arg(&trace).args(["--json", "--memory-budget", "1GB,8kB", "--policy"]).args(arms);
+    replay.arg("replay").arg(&trace).args(["--memory-budget", "1GB,8kB", "--policy"]).args(arms);
     let outcome = e2e::json(e2e::without_vulkan(&mut replay));
     assert_eq!((&outcome["trace"]["frames"], &outcome["arms"][1]["policy"]), (&3.into(), &arms[1].into()));
     assert_eq!((&outcome["arms"][0]["reloads"], &outcome["arms"][0]["bytes_read"]), (&0.into(), &0.into()));
