@@ -51,8 +51,11 @@ fn misses() {
     }
 }
 
+/// Times a read of each entry, by its number.
+type Timer<'a> = dyn FnMut(&mut dyn FnMut(usize)) + 'a;
+
 /// Microseconds for each read: the best of every hundred, summed. That keeps out whatever else the machine was doing.
-fn first_read_times<const N: usize>(sides: [&mut dyn FnMut(&mut dyn FnMut(&mut dyn FnMut(usize))); N]) -> [f64; N] {
+fn first_read_times<const N: usize>(sides: [&mut dyn FnMut(&mut Timer<'_>); N]) -> [f64; N] {
     let order = shuffled(ENTRIES, 0);
     let mut best = [[f64::INFINITY; ENTRIES / 100]; N];
     for side in (0..7 * N).map(|turn| turn % N) {
@@ -85,7 +88,7 @@ fn first_reads() {
     }
     bare.sync_all().unwrap();
 
-    let ours = |spec: KindSpec, budget: u64, time: &mut dyn FnMut(&mut dyn FnMut(usize))| {
+    let ours = |spec: KindSpec, budget: u64, time: &mut Timer<'_>| {
         let (cache, _) = open(at(folder.path(), budget), spec);
         cache.refresh();
         time(&mut |number| check(cache.get(&keys[number]).unwrap().bytes(), number));
