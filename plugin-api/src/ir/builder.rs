@@ -90,13 +90,25 @@ impl<'f> Builder<'f> {
     }
 
     /// Adds any instruction, without folding.
-    #[inline]
+    #[inline(always)]
     pub fn emit_typed(&mut self, op: Op, ty: Type, operands: &[Value], immediate: u64) -> Value {
-        let value = self.function.add_inst(op, ty, operands, immediate, self.origin);
-        match self.before {
-            None => self.function.append(value, self.block),
-            before => self.function.place(value, self.block, before),
+        // The count is mostly known to the caller, and a copy of the code for each has no loop.
+        match (self.before, operands) {
+            (None, &[a]) => self.append(op, ty, [a], immediate),
+            (None, &[a, b]) => self.append(op, ty, [a, b], immediate),
+            (None, &[a, b, c]) => self.append(op, ty, [a, b, c], immediate),
+            _ => self.insert(op, ty, operands, immediate),
         }
+    }
+
+    #[inline(never)]
+    fn append<const N: usize>(&mut self, op: Op, ty: Type, operands: [Value; N], immediate: u64) -> Value {
+        self.function.append(self.block, op, ty, &operands, immediate, self.origin)
+    }
+
+    fn insert(&mut self, op: Op, ty: Type, operands: &[Value], immediate: u64) -> Value {
+        let value = self.function.add_inst(op, ty, operands, immediate, self.origin);
+        self.function.place(value, self.block, self.before);
         value
     }
 
@@ -203,7 +215,10 @@ impl Builder<'_> {
     /// [`Op::EXTRACT`]. A single word stands for itself.
     #[inline]
     pub fn extract(&mut self, words: Value, index: u32) -> Value {
-        if self.function[words].ty == Type::B32 { words } else { self.emit(Op::EXTRACT, &[words], index.into()) }
+        match self.function[words].ty {
+            Type::B32 => words,
+            _ => self.emit_typed(Op::EXTRACT, Type::B32, &[words], index.into()),
+        }
     }
 }
 

@@ -130,6 +130,8 @@ pub struct Function {
     pub(super) blocks: RVec<BlockEnds>,
     /// For each phi, from the position in its immediate, the block of each operand.
     pub(super) phi_sources: RVec<Block>,
+    /// By the low byte of an op, whether an instruction has ever had it.
+    ops_seen: [bool; 256],
 }
 
 impl Index<Value> for Function {
@@ -152,6 +154,12 @@ impl Function {
     pub fn group_size(&self) -> [u32; 3] {
         [Property::GROUP_SIZE_X, Property::GROUP_SIZE_Y, Property::GROUP_SIZE_Z]
             .map(|axis| self.properties.get(axis) as u32)
+    }
+
+    /// `false` if no instruction is an `op`. It costs nothing, so a pass that needs one can leave at once.
+    #[inline]
+    pub fn may_have(&self, op: Op) -> bool {
+        self.ops_seen[usize::from(op.0 as u8)]
     }
 
     /// The length of a side table of values. Removed instructions count.
@@ -256,7 +264,7 @@ impl Function {
     /// A function with an empty entry block.
     pub fn new(stage: Stage, properties: Properties<Property>) -> Self {
         let (insts, operands, blocks, phi_sources) = Default::default();
-        let mut function = Self { stage, properties, insts, operands, blocks, phi_sources };
+        let mut function = Self { stage, properties, insts, operands, blocks, phi_sources, ops_seen: [false; 256] };
         function.add_block();
         function
     }
@@ -292,6 +300,7 @@ impl Function {
             self.inst_mut(value).first_operand = self.operands.len() as u32;
             self.operands.extend_from_copy_slice(operands);
         }
+        self.ops_seen[usize::from(op.0 as u8)] = true;
         let inst = self.inst_mut(value);
         (inst.op, inst.immediate, inst.operand_count) = (op, immediate, operands.len() as u32);
         self.operands_mut(value).copy_from_slice(operands);
@@ -311,6 +320,7 @@ impl Function {
             self.operands.push(value);
         }
         let count = self.operands.len() - first_operand;
+        self.ops_seen[usize::from(Op::PHI.0)] = true;
         let inst = self.inst_mut(phi);
         (inst.first_operand, inst.operand_count) = (first_operand as u32, count as u32);
         inst.immediate = first_source as u64;
@@ -335,16 +345,25 @@ impl Function {
         self.join(block, value, before.unwrap_or(Value::NONE));
     }
 
-    /// [`place`](Self::place) for a new instruction at the end of a block, which is most of a frontend's work.
-    #[inline]
-    pub(super) fn append(&mut self, value: Value, block: Block) {
-        let (ends, insts) = (&mut self.blocks.as_mut_slice()[block.index()], self.insts.as_mut_slice());
+    /// Adds an instruction at the end of a block, which is most of a frontend's work.
+    #[inline(always)]
+    pub(super) fn append(
+        &mut self,
+        block: Block,
+        op: Op,
+        ty: Type,
+        operands: &[Value],
+        immediate: u64,
+        origin: u32,
+    ) -> Value {
+        let (ends, value) = (&mut self.blocks.as_mut_slice()[block.index()], Value(self.insts.len() as u32));
         let previous = std::mem::replace(&mut ends.last, value);
-        (insts[value.index()].block, insts[value.index()].previous) = (block, previous);
-        match insts.get_mut(previous.index()) {
+        match self.insts.as_mut_slice().get_mut(previous.index()) {
             Some(previous) => previous.next = value,
             None => ends.first = value,
         }
+        self.push(Inst { block, previous, ..self.unplaced(op, ty, operands, immediate, origin) }, operands);
+        value
     }
 
     #[inline]
@@ -362,13 +381,24 @@ impl Function {
     /// Adds an instruction that is in no block yet.
     #[inline]
     pub(super) fn add_inst(&mut self, op: Op, ty: Type, operands: &[Value], immediate: u64, origin: u32) -> Value {
+        self.push(self.unplaced(op, ty, operands, immediate, origin), operands);
+        Value(self.insts.len() as u32 - 1)
+    }
+
+    #[inline(always)]
+    fn unplaced(&self, op: Op, ty: Type, operands: &[Value], immediate: u64, origin: u32) -> Inst {
         let (first_operand, operand_count) = (self.operands.len() as u32, operands.len() as u32);
+        let (block, previous, next) = (Block::NONE, Value::NONE, Value::NONE);
+        Inst { op, ty, origin, immediate, first_operand, operand_count, block, previous, next }
+    }
+
+    #[inline(always)]
+    fn push(&mut self, inst: Inst, operands: &[Value]) {
+        self.ops_seen[usize::from(inst.op.0 as u8)] = true;
+        self.insts.push(inst);
         for operand in operands {
             self.operands.push(*operand);
         }
-        let (block, previous, next) = (Block::NONE, Value::NONE, Value::NONE);
-        self.insts.push(Inst { op, ty, origin, immediate, first_operand, operand_count, block, previous, next });
-        Value(self.insts.len() as u32 - 1)
     }
 
     #[inline]

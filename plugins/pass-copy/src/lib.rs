@@ -24,6 +24,9 @@ impl Plugin for Copies {
 
 impl Pass for Copies {
     fn run(&self, function: &mut Function, _: &Target) -> Result<bool, Refusal> {
+        if !function.may_have(Op::COPY) && !function.may_have(Op::PHI) {
+            return Ok(false);
+        }
         let (mut copies, mut phis) = (Vec::new(), Vec::new());
         for (value, inst) in function.placed() {
             match inst.op {

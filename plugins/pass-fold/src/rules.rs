@@ -22,11 +22,16 @@ pub enum Folded {
 /// Rules out most instructions of a typical shader at a glance.
 #[inline]
 pub fn may_fold(function: &Function, value: Value) -> bool {
-    let first_op = || function.operands(value).first().map(|first| function[*first].op);
-    match function[value].op {
-        op if (Op::FADD..=Op::F32_TO_F16_TRUNC).contains(&op) => first_op() == Some(Op::CONST),
-        Op::EXTRACT => first_op() == Some(Op::WORDS),
-        op => !(Op::DESCRIPTOR..=Op::LOAD).contains(&op),
+    let is = |op, operand: Value| function[operand].op == op;
+    match (function[value].op, function.operands(value)) {
+        (op, &[first, ..]) if (Op::FADD..=Op::F32_TO_F16_TRUNC).contains(&op) => {
+            is(Op::CONST, first) && function.operands(value).iter().all(|operand| is(Op::CONST, *operand))
+        }
+        (Op::EXTRACT, &[words]) => is(Op::WORDS, words),
+        (Op::SELECT, &[mask, on, off]) if function[value].ty != Type::MASK => {
+            on == off || is(Op::CONST, mask) || is(Op::CONST, on) || is(Op::SELECT, on) || is(Op::SELECT, off)
+        }
+        (op, operands) => !operands.is_empty() && !(Op::DESCRIPTOR..=Op::LOAD).contains(&op),
     }
 }
 

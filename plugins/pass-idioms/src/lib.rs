@@ -30,17 +30,9 @@ impl Plugin for Idioms {
 
 impl Pass for Idioms {
     fn run(&self, function: &mut Function, target: &Target) -> Result<bool, Refusal> {
-        // Each idiom holds an op that is rare elsewhere, so most shaders are done with after this walk.
-        let (mut divides, mut carries, mut shuffles) = (false, false, false);
-        for (_, inst) in function.placed() {
-            match inst.op {
-                Op::UMUL_HIGH => (divides, carries) = (true, true),
-                Op::ULT => carries = true,
-                Op::SHUFFLE => shuffles = true,
-                _ => {}
-            }
-        }
-        carries &= target.has(Feature::INT64);
+        // Each idiom holds an op that is rare elsewhere, so most shaders need no walk.
+        let [divides, borrows, shuffles] = [Op::UMUL_HIGH, Op::ULT, Op::SHUFFLE].map(|op| function.may_have(op));
+        let carries = (divides || borrows) && target.has(Feature::INT64);
         if !(divides || carries || shuffles) {
             return Ok(false);
         }

@@ -38,14 +38,14 @@ impl Pass for Number {
             let mut next = function.first(block);
             while let Some(value) = next {
                 next = function.next(value);
+                let op = function[value].op;
+                if !is_numbered(op) {
+                    continue;
+                }
                 let mut newest = newest_operand(function, value);
                 if newest.is_none() {
                     function.update_operands(value);
                     newest = newest_operand(function, value);
-                }
-                let op = function[value].op;
-                if op.info().effect != Effect::Pure || matches!(op, Op::PHI | Op::COPY) {
-                    continue;
                 }
                 let mut entry = &mut first_users[newest.unwrap_or(0)];
                 if *entry != EMPTY && !are_equal(function, *entry, value) {
@@ -64,10 +64,17 @@ impl Pass for Number {
             }
         }
         if changed {
-            function.update_phis();
+            function.update_all_operands();
         }
         Ok(changed)
     }
+}
+
+/// Float sums and products are the bulk of a shader, and no compiler computes one of them twice.
+#[inline]
+fn is_numbered(op: Op) -> bool {
+    !matches!(op, Op::PHI | Op::COPY | Op::FADD | Op::FSUB | Op::FMUL | Op::FMA | Op::FMAD)
+        && op.info().effect == Effect::Pure
 }
 
 /// The highest operand that is not a constant, or else zero. `None` if an operand has been replaced.

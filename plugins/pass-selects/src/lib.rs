@@ -33,7 +33,8 @@ impl Plugin for Selects {
 impl Pass for Selects {
     fn run(&self, function: &mut Function, _: &Target) -> Result<bool, Refusal> {
         let is_candidate = |op, ty| op == Op::SELECT || op == Op::AND && ty == Type::MASK;
-        if !function.placed().any(|(_, inst)| is_candidate(inst.op, inst.ty)) {
+        let may_have_one = function.may_have(Op::SELECT) || function.may_have(Op::AND);
+        if !may_have_one || !function.placed().any(|(_, inst)| is_candidate(inst.op, inst.ty)) {
             return Ok(false);
         }
         let replacements = Walk::replacements(function);

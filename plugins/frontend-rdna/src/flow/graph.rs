@@ -87,13 +87,13 @@ impl Expansion<'_, '_> {
     }
 
     fn edge(&mut self, frame: Option<usize>, start: Location) -> Edge {
-        if let Some(&to) = self.copies.get(&(frame, start)) {
-            return Edge { to, position: 0 };
+        let fresh = self.nodes.len() as u32;
+        let to = *self.copies.entry((frame, start)).or_insert(fresh);
+        if to == fresh {
+            self.add(start, Exit::End);
+            self.unfinished.push((to, frame));
         }
-        let edge = self.add(start, Exit::End);
-        self.copies.insert((frame, start), edge.to);
-        self.unfinished.push((edge.to, frame));
-        edge
+        Edge { to, position: 0 }
     }
 
     fn call(&mut self, caller: Option<usize>, at: Location, returns_to: Location) -> Result<Option<usize>, Refusal> {
@@ -177,7 +177,9 @@ fn reverse_postorder(nodes: &[Node]) -> Vec<u32> {
 
 impl Graph {
     pub fn new(trace: &Trace<'_>) -> Result<Self, Refusal> {
-        let (nodes, frames, copies, unfinished) = Default::default();
+        let (frames, unfinished) = Default::default();
+        let nodes = Vec::with_capacity(trace.blocks + 1);
+        let copies = FxHashMap::with_capacity_and_hasher(trace.blocks, Default::default());
         let mut expansion = Expansion { trace, nodes, frames, copies, unfinished, instructions: 0 };
         expansion.add(Location::ENTRY, Exit::End);
         expansion.nodes[0].exit = Exit::Jump(expansion.edge(None, Location::ENTRY));

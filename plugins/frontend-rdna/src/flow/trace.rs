@@ -4,7 +4,7 @@ use hotshade_plugin_api::compile::{Program, Refusal, Request};
 
 use super::pointers::{self, Destinations, Jumps};
 use super::{Location, MAX_WORDS};
-use crate::isa::{DecodeError, Instruction, Row, identify};
+use crate::isa::{DecodeError, Instruction, Row, identify, is_short_vector};
 use crate::launch::Launch;
 use crate::lower::Lowering;
 
@@ -22,8 +22,17 @@ pub struct Trace<'a> {
     wave64: bool,
     marks: Vec<Vec<u8>>,
     jumps: Option<Jumps>,
+    /// About how many blocks there are.
+    pub(super) blocks: usize,
     /// The VGPRs and lanes that `v_writelane` names outright, sorted.
     pub spill_lanes: Vec<(u16, u8)>,
+}
+
+/// Marks a run of the one-word vector instructions that most code consists of, and gives the word after it.
+#[inline]
+fn mark_short_vectors(code: &[u32], marks: &mut [u8], first: usize) -> usize {
+    let words = code.get(first..).unwrap_or_default().iter().zip(marks.get_mut(first..).unwrap_or_default());
+    first + words.take_while(|(word, mark)| **mark == 0 && is_short_vector(**word)).map(|(_, mark)| *mark = 1).count()
 }
 
 impl<'a> Trace<'a> {
@@ -31,9 +40,11 @@ impl<'a> Trace<'a> {
     pub fn follow(request: &Request<'a>, launch: &Launch, has_addresses: bool) -> Result<Self, Refusal> {
         let programs = request.programs();
         let marks = vec![Vec::new(); programs.len()];
-        let mut trace = Self { programs, wave64: launch.wave64, marks, jumps: None, spill_lanes: Vec::new() };
+        let mut trace =
+            Self { programs, wave64: launch.wave64, marks, jumps: None, blocks: 0, spill_lanes: Vec::new() };
         let mut waiting = vec![Location::ENTRY];
         while let Some(start) = waiting.pop() {
+            trace.blocks += 1;
             let Some((at, row, length)) = trace.mark_run(start)? else { continue };
             let (next, target) = (at.after(length), at.branch_target(trace.words(at)[0]));
             let before = waiting.len();
@@ -62,12 +73,15 @@ impl<'a> Trace<'a> {
         let mut marks = std::mem::take(&mut self.marks[start.program as usize]);
         let (mut word, mut flags) = (start.word as usize, STARTS_BLOCK);
         let last = loop {
+            if flags == 0 {
+                word = mark_short_vectors(code, &mut marks, word);
+            }
             let at = Location { word: word as u32, ..start };
             let Some(mark) = marks.get_mut(word) else {
                 if at.word >= MAX_WORDS {
                     return Err(at.malformed("the program is over 4 MiB long"));
                 }
-                marks.resize((word + 1).next_power_of_two().max(1024), 0);
+                marks.resize((word + 1).next_power_of_two().max(code.len().min(4096)), 0);
                 continue;
             };
             if *mark != 0 {
@@ -149,7 +163,8 @@ impl<'a> Trace<'a> {
     /// How many words of each program shape the IR: its code, and the tables that its jumps go through.
     pub fn lengths(&self) -> Vec<u32> {
         let length = |(program, marks): (usize, &Vec<u8>)| {
-            let last = marks.iter().rposition(|mark| *mark != 0).unwrap_or(0);
+            let unmarked = 32 * marks.as_rchunks::<32>().1.iter().rev().take_while(|run| **run == [0; 32]).count();
+            let last = marks[..marks.len() - unmarked].iter().rposition(|mark| *mark != 0).unwrap_or(0);
             // An earlier instruction may overlap the last one, and reach further.
             let ends = marks.iter().enumerate().take(last + 1).skip(last.saturating_sub(4));
             let code = ends.map(|(word, mark)| word + usize::from(mark & LENGTH)).max().unwrap_or(0);

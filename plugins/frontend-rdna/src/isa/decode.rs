@@ -2,8 +2,8 @@
 //!
 //! Like the hardware, the decoder ignores fields that an opcode does not use.
 
-use super::shape::Immediate;
-use super::{Encoding, Operand, Row, Type, code};
+use super::shape::{Immediate, Third};
+use super::{Encoding, Operand, ROWS, Row, Type, code};
 
 /// Why words are not an instruction.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -108,6 +108,22 @@ pub fn identify(words: &[u32]) -> Result<(&'static Row, Form, usize), DecodeErro
     if len > words.len() { Err(DecodeError::CutShort) } else { Ok((row, form, len)) }
 }
 
+/// Whether a word is a whole VOP2 instruction. [`identify`] would say so too, in more time.
+#[inline(always)]
+pub fn is_short_vector(word: u32) -> bool {
+    const OPCODES: u64 = {
+        let (mut opcodes, mut at) = (0, 0);
+        while at < ROWS.len() {
+            if matches!(ROWS[at].encoding, Encoding::Vop2) && !ROWS[at].shape.has_constant {
+                opcodes |= 1 << ROWS[at].opcode;
+            }
+            at += 1;
+        }
+        opcodes
+    };
+    OPCODES.unbounded_shr(word >> 25) & 1 == 1 && !(code::DPP8..code::VGPR).contains(&field(word, 0, 9))
+}
+
 /// The form and length of a short vector instruction whose first source may ask for a second word.
 #[inline]
 fn extended(row: &'static Row, source: u16) -> Option<(&'static Row, Form, usize)> {
@@ -123,6 +139,45 @@ fn extended(row: &'static Row, source: u16) -> Option<(&'static Row, Form, usize
     (!row.shape.has_constant).then_some((row, form, 2))
 }
 
+/// What is needed of the commonest kind of instruction: one that writes a VGPR from 32-bit operands, with no SDWA,
+/// DPP or output modifier. It is much quicker to decode than an [`Instruction`].
+pub struct PlainVector {
+    pub destination: u16,
+    /// Operand numbers, in the order of the row.
+    pub sources: [u16; 3],
+    /// A bit for each source.
+    pub absolute: u8,
+    pub negate: u8,
+    pub clamp: bool,
+}
+
+impl PlainVector {
+    /// Decodes what [`identify`] has found `words` to be, if it is of this kind.
+    #[inline(always)]
+    pub fn new(row: &Row, form: Form, words: &[u32]) -> Option<Self> {
+        let third = row.shape.plain_vector?;
+        match (form, words) {
+            (Form::Plain, &[first, ..]) => {
+                let (destination, a, b) = (vgpr(first, 17), field(first, 0, 9), vgpr(first, 9));
+                let sources = match third {
+                    Third::Field | Third::Destination => [a, b, destination],
+                    Third::Literal => [a, b, code::LITERAL],
+                    Third::AfterLiteral => [a, code::LITERAL, b],
+                };
+                Some(Self { destination, sources, absolute: 0, negate: 0, clamp: false })
+            }
+            (Form::Vop3, &[first, second, ..]) if bits(second, 27, 2) == 0 => {
+                let destination = vgpr(first, 0);
+                let c = if third == Third::Destination { destination } else { field(second, 18, 9) };
+                let (sources, floats) = ([field(second, 0, 9), field(second, 9, 9), c], row.shape.floats);
+                let (absolute, negate) = ((first >> 8) as u8 & floats, (second >> 29) as u8 & floats);
+                Some(Self { destination, sources, absolute, negate, clamp: bits(first, 15, 1) == 1 })
+            }
+            _ => None,
+        }
+    }
+}
+
 impl Instruction {
     /// Places in `src` of a memory instruction's per-lane address, its data, its descriptor or scalar base (for
     /// LDS, the second data), and its scalar offset (for images, the sampler).
@@ -134,19 +189,25 @@ impl Instruction {
     /// Decodes the instruction that `words` starts with.
     #[inline(always)]
     pub fn decode(words: &[u32], wave64: bool) -> Result<Instruction, DecodeError> {
+        identify(words).map(|(row, form, len)| Self::new(row, form, &words[..len], wave64))
+    }
+
+    /// The instruction that [`identify`] has found `words` to be.
+    #[inline(always)]
+    pub fn new(row: &'static Row, form: Form, words: &[u32], wave64: bool) -> Instruction {
         use Encoding::*;
-        let (row, form, len) = identify(words)?;
+        let len = words.len();
         let (first, second) = (words[0], words.get(1).copied().unwrap_or(0));
         let (dst, src) = row.shape.operands[usize::from(wave64)];
         let (words, all, literal) = ([first, second, 0, 0, 0], words, words[len - 1]);
         let mut inst = Instruction { row, form, len: len as u8, words, literal, dst, src };
         match row.encoding {
             Smem | Ds | Flat | Scratch | Global | Mubuf | Mtbuf => inst.name_memory_operands(),
-            Mimg => inst.name_image_operands(&all[..len]),
+            Mimg => inst.name_image_operands(all),
             Exp => inst.name_export_operands(),
             _ => inst.name_alu_operands(),
         }
-        Ok(inst)
+        inst
     }
 
     /// The fields of an ALU instruction: its destination, its mask destination and its three sources.

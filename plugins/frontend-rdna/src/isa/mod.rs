@@ -8,7 +8,7 @@ mod print_fields;
 mod shape;
 mod table;
 
-pub use decode::{DecodeError, Form, Instruction, identify};
+pub use decode::{DecodeError, Form, Instruction, PlainVector, identify, is_short_vector};
 pub use fields::{Dpp, Modifiers, Select, Unused};
 pub use operand::{Operand, Type, code};
 pub use table::ROWS;

@@ -17,6 +17,17 @@ pub enum Immediate {
     Unsigned,
 }
 
+/// Where a plain vector instruction's third source is.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Third {
+    /// In its own field, if there is one.
+    Field,
+    Destination,
+    Literal,
+    /// In the second's field, as the second is the literal.
+    AfterLiteral,
+}
+
 pub struct Shape {
     /// Destinations and sources, for waves of 32 and of 64. Each operand's field is added to its number.
     pub operands: [([Operand; 3], [Operand; 4]); 2],
@@ -27,8 +38,10 @@ pub struct Shape {
     pub has_constant: bool,
     /// A bit for each source field that can ask for a literal.
     pub literal_fields: u8,
-    /// Whether it writes one VGPR from 32-bit operands, as most vector instructions do.
-    pub is_plain_vector: bool,
+    /// Set if it writes one VGPR from 32-bit operands, as most vector instructions do.
+    pub plain_vector: Option<Third>,
+    /// A bit for each source that is an f32.
+    pub floats: u8,
 }
 
 impl Shape {
@@ -40,7 +53,16 @@ impl Shape {
             immediate: Immediate::None,
             has_constant: false,
             literal_fields: 0,
-            is_plain_vector: is_vector && matches!(writes, [Type::B32 | Type::F32]),
+            plain_vector: match (writes, reads) {
+                _ if !is_vector || reads.is_empty() => None,
+                ([Type::B32 | Type::F32], [_, _, Type::Tied]) => Some(Third::Destination),
+                ([Type::B32 | Type::F32], [_, _, Type::K]) => Some(Third::Literal),
+                ([Type::B32 | Type::F32], [_, Type::K, _]) => Some(Third::AfterLiteral),
+                (_, [Type::Tied, ..] | [_, Type::Tied, ..]) => None,
+                ([Type::B32 | Type::F32], _) => Some(Third::Field),
+                _ => None,
+            },
+            floats: 0,
         };
         let mut at = 0;
         while at < writes.len() {
@@ -79,7 +101,10 @@ impl Shape {
             }
             sources += (field == FIRST_SOURCE + sources || matches!(ty, Type::Attribute)) as u8;
             shape.has_constant |= matches!(reads[at], Type::K);
-            shape.is_plain_vector &= matches!(ty, Type::B32 | Type::F32);
+            if !matches!(ty, Type::B32 | Type::F32) {
+                shape.plain_vector = None;
+            }
+            shape.floats |= (matches!(ty, Type::F32) as u8) << at;
             shape.fields.1[at] = field;
             [shape.operands[0].1[at], shape.operands[1].1[at]] = in_both_waves(code, ty);
             at += 1;

@@ -5,16 +5,17 @@ use hotshade_plugin_api::ir::{Block, Builder, Function, Property, Stage, Type, V
 
 use super::lazy::{Formula, Holds, Lazy, Slot};
 use super::loops::{self, Changes};
+use super::recent::Recent;
 use super::registers::{JUMP_TARGET, SCC, SPILLS, State, VGPRS};
-use super::{Lowerer, Recipe, control};
+use super::{Lowerer, Lowering, Recipe, control};
 use crate::flow::{Edge, Exit, Graph, Location, Node, Trace};
-use crate::isa::{Instruction, Modifiers, code};
+use crate::isa::{Form, Instruction, Modifiers, PlainVector, Row, code, identify};
 use crate::launch::{Launch, Mode};
 
 /// The most IR values, and the most unread register contents, of one shader.
 const MAX_VALUES: usize = 4 << 20;
 /// How many registers are compared at a time.
-const RUN: usize = 32;
+const RUN: usize = 16;
 
 pub fn function(launch: &Launch, trace: &Trace<'_>, graph: &Graph, exact: bool) -> Result<Function, Refusal> {
     let [x, y, z] = launch.group_size;
@@ -27,7 +28,7 @@ pub fn function(launch: &Launch, trace: &Trace<'_>, graph: &Graph, exact: bool) 
     ];
     let properties: Properties<_> = properties.into_iter().map(|(key, value)| (key, value.into())).collect();
     let mut function = Function::new(Stage::COMPUTE, properties);
-    function.reserve(graph.instructions * 3 / 2);
+    function.reserve(graph.instructions * 7 / 4 + 32);
     for _ in 1..graph.nodes.len() {
         function.add_block();
     }
@@ -42,17 +43,18 @@ pub fn function(launch: &Launch, trace: &Trace<'_>, graph: &Graph, exact: bool) 
             slots: vec![Slot::of(unset); (SPILLS + trace.spill_lanes.len()).next_multiple_of(RUN)],
             mode: Some(launch.mode),
         },
-        lazy: Lazy::default(),
+        lazy: Lazy::with_room(graph.nodes.len()),
         exec: None,
         plain_mode: None,
         scratch_offset,
         uses_scratch: false,
+        recent: Recent::new(unset),
         at: Location::ENTRY,
         modifiers: Modifiers::default(),
         written_lanes: unset,
         keeps_signalling: false,
         fault: None,
-        condition: unset,
+        condition: (unset, true),
     };
     let mut walk = Walk {
         loops: loops::changes(trace, graph, launch.wave64)?,
@@ -96,32 +98,47 @@ impl Walk {
     fn enter(&mut self, l: &mut Lowerer, block: u32) {
         let sources = l.graph.sources(block);
         let earlier = &sources[..sources.partition_point(|source| *source < block)];
-        let states = || earlier.iter().filter_map(|source| self.exits[*source as usize].as_ref().map(|exit| &exit.0));
-        let Some(first) = states().next() else { return };
-        l.state.slots.clone_from(&first.slots);
-        l.state.mode = first.mode.filter(|_| states().all(|state| state.mode == first.mode));
         if sources != [block - 1] {
             l.exec = None;
         }
+        if let [source] = *sources
+            && let Some((state, _)) = self.exits[source as usize].take_if(|(_, readers)| *readers == 1)
+        {
+            return self.spare.push(std::mem::replace(&mut l.state, state));
+        }
+        let states: Vec<&State> =
+            earlier.iter().filter_map(|source| Some(&self.exits[*source as usize].as_ref()?.0)).collect();
+        let Some(first) = states.first() else { return };
+        l.state.slots.clone_from(&first.slots);
+        l.state.mode = first.mode.filter(|_| states.iter().all(|state| state.mode == first.mode));
 
         let changes = self.loops[block as usize].take();
         let head = &mut self.heads[block as usize];
         head.mode = l.state.mode;
         let mut join = |l: &mut Lowerer, position: usize| {
             let first_input = l.lazy.inputs.len();
-            l.lazy.inputs.extend(states().map(|state| state.slots[position]));
+            for state in &states {
+                l.lazy.inputs.push(state.slots[position]);
+            }
             let inputs = &l.lazy.inputs[first_input..];
-            if inputs.contains(&Slot::STALE) || changes.as_ref().is_some_and(|it| it.stale.contains(position)) {
+            if position >= SPILLS
+                && (inputs.contains(&Slot::STALE) || changes.as_ref().is_some_and(|it| it.stale.contains(position)))
+            {
                 l.lazy.inputs.truncate(first_input);
                 l.state.slots[position] = Slot::STALE;
                 return;
             }
-            let holds = match position {
-                VGPRS..SPILLS => Holds::Bits,
-                _ => inputs.iter().fold(Holds::Either, |holds, input| holds.max(l.holds(*input))),
+            let (holds, on_first_way) = match position {
+                VGPRS..SPILLS => (Holds::Bits, first.slots[position]),
+                SCC => (Holds::Mask, first.slots[position]),
+                _ => (
+                    inputs.iter().fold(Holds::Either, |holds, input| holds.max(l.holds(*input))),
+                    l.lazy.on_first_way(first.slots[position]),
+                ),
             };
-            l.lazy.inputs.resize(first_input + sources.len(), Slot::STALE);
-            let on_first_way = l.lazy.on_first_way(first.slots[position]);
+            for _ in states.len()..sources.len() {
+                l.lazy.inputs.push(Slot::STALE);
+            }
             l.state.slots[position] = l.node(holds, Formula::Phi { first_input: first_input as u32, on_first_way });
             if changes.is_some() {
                 head.phis.push((position as u32, first_input as u32));
@@ -131,19 +148,16 @@ impl Walk {
             changes.written.iter().for_each(|position| join(l, position));
             changes.stale.iter().for_each(|position| l.state.slots[position] = Slot::STALE);
         }
-        for state in states().skip(1) {
+        for state in &states[1..] {
             // Few registers differ, so they are compared in runs.
             let (ours, theirs) = (first.slots.as_chunks::<RUN>().0, state.slots.as_chunks::<RUN>().0);
             let differs = |ours: &[Slot; RUN], theirs: &[Slot; RUN]| {
                 (0..RUN).fold(0, |bits, at| bits | ours[at].difference(theirs[at])) != 0
             };
             for (run, (ours, theirs)) in ours.iter().zip(theirs).enumerate().filter(|(_, (a, b))| differs(a, b)) {
-                let mut differing = (0..RUN).fold(0u32, |bits, at| bits | u32::from(ours[at] != theirs[at]) << at);
-                while differing != 0 {
-                    let at = differing.trailing_zeros() as usize;
-                    differing &= differing - 1;
-                    if l.state.slots[RUN * run + at] == ours[at] {
-                        join(l, RUN * run + at);
+                for (at, (ours, theirs)) in (RUN * run..).zip(ours.iter().zip(theirs)) {
+                    if ours != theirs && l.state.slots[at] == *ours {
+                        join(l, at);
                     }
                 }
             }
@@ -161,7 +175,10 @@ impl Walk {
         match node.exit {
             Exit::End => l.end(),
             Exit::Jump(edge) => l.jump(target(edge)),
-            Exit::Branch([taken, next]) => l.builder.branch(l.condition, target(taken), target(next)),
+            Exit::Branch([taken, next]) => match l.condition {
+                (flag, true) => l.branch(flag, target(taken), target(next)),
+                (flag, false) => l.branch(flag, target(next), target(taken)),
+            },
             Exit::Match(place, [hit, miss]) => {
                 let (address, wanted) = (control::address_of(l, place), l.bits(l.state.slots[JUMP_TARGET]));
                 let matches = ir!(l, (ieq wanted (low address)));
@@ -241,28 +258,35 @@ impl Lowerer<'_> {
         self.at = at;
         self.note_mode();
         for _ in 0..node.instructions {
-            let decoded = Instruction::decode(words, self.launch.wave64);
-            let inst = match &decoded {
-                Ok(inst) => inst,
-                Err(error) => return Err(self.trace.refusal(at, *error)),
-            };
+            let (row, form, length) = identify(words).map_err(|error| self.trace.refusal(at, error))?;
+            let own;
+            (own, words) = words.split_at(length);
             self.at.word = at.word;
             self.set_origin(at.byte_offset());
-            if !self.plain_vector(inst) {
-                self.instruction(inst);
+            let is_done = match PlainVector::new(row, form, own) {
+                Some(inst) => self.plain_vector(row, inst, own[length - 1]),
+                None => matches!(row.lowering, Lowering::Nothing),
+            };
+            if !is_done {
+                self.decode_and_lower(row, form, own);
             }
             if let Some(reason) = self.fault {
-                return Err(at.unsupported(format!("{} is not supported: {reason}", inst.row.mnemonic)));
+                return Err(at.unsupported(format!("{} is not supported: {reason}", row.mnemonic)));
             }
             if self.function().value_count() > MAX_VALUES {
                 break;
             }
-            (at, words) = (at.after(inst.len.into()), &words[inst.len.into()..]);
+            at = at.after(length);
         }
         if self.function().value_count().max(self.lazy.size()) > MAX_VALUES {
             return Err(at.malformed(format!("the shader needs over {MAX_VALUES} IR values")));
         }
         Ok(())
+    }
+
+    #[inline(never)]
+    fn decode_and_lower(&mut self, row: &'static Row, form: Form, words: &[u32]) {
+        self.instruction(&Instruction::new(row, form, words, self.launch.wave64));
     }
 }
 

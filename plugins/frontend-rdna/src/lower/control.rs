@@ -17,18 +17,17 @@ const FLAT_SCRATCH_LOW: u32 = 20;
 const FLAT_SCRATCH_HIGH: u32 = 21;
 
 /// Whether SCC is set, or VCC or EXEC has a lane set.
-pub fn if_set(l: &mut Lowerer, inst: &Instruction) -> Value {
+pub fn if_set(l: &mut Lowerer, inst: &Instruction) -> (Value, bool) {
     let mask = match inst.src[1].ty {
-        Type::Scc => return l.scc(),
+        Type::Scc => return (l.scc(), true),
         Type::Exec => l.exec(),
         _ => l.mask_at(code::VCC),
     };
-    l.any(mask)
+    (l.any(mask), true)
 }
 
-pub fn if_clear(l: &mut Lowerer, inst: &Instruction) -> Value {
-    let set = if_set(l, inst);
-    l.not(set)
+pub fn if_clear(l: &mut Lowerer, inst: &Instruction) -> (Value, bool) {
+    (if_set(l, inst).0, false)
 }
 
 fn exec_words(l: &mut Lowerer, inst: &Instruction) -> (Operand, [Value; 2]) {
@@ -40,17 +39,17 @@ fn exec_words(l: &mut Lowerer, inst: &Instruction) -> (Operand, [Value; 2]) {
 }
 
 /// Starts on the low half of a wave, or on the high half if the low is empty. Jumps if both are.
-pub fn begin_halves(l: &mut Lowerer, inst: &Instruction) -> Value {
+pub fn begin_halves(l: &mut Lowerer, inst: &Instruction) -> (Value, bool) {
     let (exec, [low, high]) = exec_words(l, inst);
     let has_low = ir!(l, (ine low 0));
     let (saved, new_high) = (ir!(l, (select has_low high 0)), ir!(l, (select has_low 0 high)));
     l.write(inst.dst[0], saved);
     l.set_word(exec, 1, new_high);
-    ir!(l, (ieq (or low high) 0))
+    (ir!(l, (ieq (or low high) 0)), true)
 }
 
 /// Jumps back for the high half if that is still to run, and otherwise restores EXEC.
-pub fn end_halves(l: &mut Lowerer, inst: &Instruction) -> Value {
+pub fn end_halves(l: &mut Lowerer, inst: &Instruction) -> (Value, bool) {
     let (exec, [low, high]) = exec_words(l, inst);
     let saved = l.read(inst, inst.src[2]);
     let ran_high = ir!(l, (ine high 0));
@@ -59,7 +58,7 @@ pub fn end_halves(l: &mut Lowerer, inst: &Instruction) -> Value {
     let (new_high, new_saved) = (l.select(again, saved, high), l.select(again, low, saved));
     l.write(inst.dst[0], new_saved);
     l.set_pair(exec, [new_low, new_high].map(Slot::of));
-    again
+    (again, true)
 }
 
 pub(super) fn address_of(l: &mut Lowerer, place: Location) -> Value {

@@ -117,7 +117,6 @@ pub struct Node {
     mask: Option<(Value, Slot)>,
 }
 
-#[derive(Default)]
 pub struct Lazy {
     nodes: Vec<Node>,
     pub inputs: Vec<Slot>,
@@ -127,6 +126,11 @@ pub struct Lazy {
 }
 
 impl Lazy {
+    pub fn with_room(blocks: usize) -> Self {
+        let (nodes, inputs) = (Vec::with_capacity(8 * blocks + 16), Vec::with_capacity(8 * blocks));
+        Self { nodes, inputs, open_phis: Vec::new(), layers: Vec::new() }
+    }
+
     pub fn size(&self) -> usize {
         self.nodes.len() + self.inputs.len()
     }
@@ -171,6 +175,7 @@ impl Lowerer<'_> {
         self.node(Holds::Mask, Formula::Deferred { recipe, arguments, within })
     }
 
+    #[inline]
     pub(super) fn holds(&self, slot: Slot) -> Holds {
         let Some(value) = slot.value() else { return slot.node().map_or(Holds::Bits, |at| self.lazy.nodes[at].holds) };
         match self.known(value) {
@@ -192,7 +197,8 @@ impl Lowerer<'_> {
         }
     }
 
-    fn in_block(&mut self, block: Block, make: impl FnOnce(&mut Self) -> Value) -> Value {
+    #[inline]
+    pub(super) fn in_block(&mut self, block: Block, make: impl FnOnce(&mut Self) -> Value) -> Value {
         let here = self.block();
         if block == here {
             return make(self);

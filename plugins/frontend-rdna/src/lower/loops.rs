@@ -5,7 +5,7 @@ use hotshade_plugin_api::compile::Refusal;
 use super::Lowering;
 use super::registers::{JUMP_TARGET, SCC, SPILLS, spill_position, spill_positions, vgpr_position};
 use crate::flow::{Graph, Node, Trace};
-use crate::isa::{Instruction, Type, code};
+use crate::isa::{Instruction, PlainVector, Type, code, identify};
 
 /// Positions in the register state.
 #[derive(Clone)]
@@ -53,11 +53,16 @@ impl Changes {
     }
 
     fn add_block(&mut self, trace: &Trace<'_>, node: &Node, wave64: bool) -> Result<(), Refusal> {
-        let mut at = node.start;
+        let mut words = trace.words(node.start);
         for _ in 0..node.instructions {
-            let inst = trace.decode(at)?;
-            self.add_instruction(trace, &inst, wave64);
-            at = at.after(inst.len.into());
+            let (row, form, length) = identify(words).map_err(|error| trace.refusal(node.start, error))?;
+            let own;
+            (own, words) = words.split_at(length);
+            match PlainVector::new(row, form, own) {
+                _ if row.writes.is_empty() && !row.lowering.ends_block() => {}
+                Some(inst) if trace.spill_lanes.is_empty() => self.written.insert(vgpr_position(inst.destination)),
+                _ => self.add_instruction(trace, &Instruction::new(row, form, own, wave64), wave64),
+            }
         }
         Ok(())
     }

@@ -3,7 +3,8 @@
 use hotshade_plugin_api::ir::{Access, Atomic, Formatted, Op, Value};
 
 use super::Lowerer;
-use crate::isa::{Encoding, Instruction, Operand, Type};
+use super::lazy::Slot;
+use crate::isa::{Encoding, Instruction, Operand, Type, code};
 
 /// How much a load or store moves.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -32,8 +33,8 @@ type Routes = [Option<Route>; 3];
 
 impl Lowerer<'_> {
     fn buffer(&mut self, inst: &Instruction) -> Value {
-        let [a, b, c, d] = [0, 1, 2, 3].map(|word| self.word(inst, inst.src[Instruction::BASE], word));
-        self.descriptor(a, b, c, d)
+        let words = self.scalar_words::<4>(inst.src[Instruction::BASE]);
+        self.shared_value(Op::DESCRIPTOR, words)
     }
 
     /// An operand's word, or zero where there is none.
@@ -54,7 +55,11 @@ impl Lowerer<'_> {
 
     /// The address that a scalar pair and an unsigned offset make.
     fn based(&mut self, inst: &Instruction, offset: Value) -> Value {
-        let (base, offset) = (self.read(inst, inst.src[Instruction::BASE]), ir!(self, (pack offset 0)));
+        let base = match self.scalar_words(inst.src[Instruction::BASE]) {
+            [low, high] if matches!(self.function()[low].op, Op::LOW | Op::CONST) => self.pack(low, high),
+            halves => self.shared_value(Op::PACK, halves),
+        };
+        let offset = ir!(self, (pack offset 0));
         self.sum(base, offset)
     }
 
@@ -218,9 +223,13 @@ impl Lowerer<'_> {
         if inst.loads_to_lds() {
             return super::lds::receive(self, inst, words);
         }
-        for word in 0..inst.dst[0].count {
+        let (destination, first) = (inst.dst[0], usize::from(inst.dst[0].code));
+        if inst.row.encoding == Encoding::Smem && first + words.len() <= code::VCC.into() {
+            return self.state.slots[first..].iter_mut().zip(words).for_each(|(slot, word)| *slot = Slot::of(*word));
+        }
+        for word in 0..destination.count {
             let value = words.get(usize::from(word)).copied().unwrap_or_else(|| self.u32(0));
-            self.set_word(inst.dst[0], word.into(), value);
+            self.set_word(destination, word.into(), value);
         }
     }
 

@@ -43,6 +43,7 @@ mod loops;
 mod masks;
 pub mod memory;
 mod plain;
+mod recent;
 mod registers;
 mod rounding;
 pub mod scalar;
@@ -61,6 +62,7 @@ use crate::flow::{Graph, Location, Trace};
 use crate::isa::{Encoding, Instruction, Modifiers};
 use crate::launch::Launch;
 use lazy::Lazy;
+use recent::Recent;
 use registers::State;
 
 /// An instruction's sources, with modifiers applied. 16-bit integers are extended, and 16-bit floats are f32.
@@ -112,8 +114,8 @@ pub enum Lowering {
 
     End,
     Jump,
-    /// Jumps if the function's value is set.
-    Branch(fn(&mut Lowerer, &Instruction) -> Value),
+    /// Jumps if the function's flag is what it says beside it.
+    Branch(fn(&mut Lowerer, &Instruction) -> (Value, bool)),
     Call,
     SetPc,
     SwapPc,
@@ -142,6 +144,7 @@ pub struct Lowerer<'a> {
     /// The wave's offset in the scratch ring: a zero of its own, by which scratch accesses are recognised.
     scratch_offset: Value,
     uses_scratch: bool,
+    recent: Recent,
 
     /// The instruction being lowered: its place, its modifiers, and the lanes that it writes.
     at: Location,
@@ -151,8 +154,8 @@ pub struct Lowerer<'a> {
     keeps_signalling: bool,
     /// Why it cannot be lowered. Lowering goes on to its end with stand-in values.
     fault: Option<&'static str>,
-    /// The condition of the branch that ends the block.
-    condition: Value,
+    /// The condition of the branch that ends the block, and whether it is taken when that is set.
+    condition: (Value, bool),
 }
 
 impl<'a> Deref for Lowerer<'a> {
@@ -219,7 +222,7 @@ impl Lowerer<'_> {
         (self.function()[value].op == op).then(|| self.function().operands(value).try_into().ok()).flatten()
     }
 
-    #[inline(never)]
+    #[inline(always)]
     fn instruction(&mut self, inst: &Instruction) {
         use Lowering::*;
         let is_scalar = matches!(inst.row.encoding, Encoding::Sop1 | Encoding::Sop2 | Encoding::Sopc | Encoding::Sopk);

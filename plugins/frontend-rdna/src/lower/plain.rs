@@ -1,11 +1,11 @@
-//! A short way for the bulk of a shader: vector arithmetic on 32-bit operands, with at most `abs` and `neg`.
+//! A short way for the bulk of a shader: vector arithmetic on 32-bit operands, with at most `abs`, `neg` and `clamp`.
 //!
 //! It gives what `vector` would, in less time.
 
-use hotshade_plugin_api::ir::{FloatMode, Immediate, Type};
+use hotshade_plugin_api::ir::{FloatMode, Immediate, Op, Type};
 
 use super::{Lowerer, Lowering};
-use crate::isa::{self, Form, Instruction, Modifiers};
+use crate::isa::{self, Modifiers, PlainVector, Row};
 
 impl Lowerer<'_> {
     /// Called when the guest's float mode may have changed.
@@ -16,42 +16,42 @@ impl Lowerer<'_> {
         });
     }
 
-    /// Lowers the instruction if it is of this kind.
+    /// Lowers the instruction, unless its row or the float mode asks for more.
     #[inline(always)]
-    pub(super) fn plain_vector(&mut self, inst: &Instruction) -> bool {
-        let (true, Some(mode)) = (inst.row.shape.is_plain_vector, self.plain_mode) else { return false };
-        let (op, is_reversed) = match inst.row.lowering {
-            Lowering::Plain(op) => (op, false),
-            Lowering::Reversed(op) => (op, true),
-            _ => return false,
+    pub(super) fn plain_vector(&mut self, row: &Row, inst: PlainVector, literal: u32) -> bool {
+        use Lowering::*;
+        let (Plain(_) | Reversed(_) | Chain(..) | Compute(_), Some(mode)) = (&row.lowering, self.plain_mode) else {
+            return false;
         };
-        let modifiers = match inst.form {
-            Form::Plain => None,
-            Form::Vop3 => match inst.modifiers() {
-                modifiers @ Modifiers { scale: 0, clamp: false, .. } => Some(modifiers),
-                _ => return false,
-            },
-            _ => return false,
-        };
-        let (mut operands, count) = ([self.word(inst, inst.src[0], 0); 3], inst.row.reads.len().min(3));
-        if count > 1 {
-            operands[1] = self.word(inst, inst.src[1], 0);
-        }
-        if count > 2 {
-            operands[2] = self.word(inst, inst.src[2], 0);
-        }
-        if let Some(Modifiers { absolute, negate, .. }) = modifiers.filter(|it| it.absolute | it.negate != 0) {
-            for at in (0..count).filter(|at| inst.src[*at].ty == isa::Type::F32) {
-                operands[at] = self.signed(operands[at], absolute >> at & 1 == 1, negate >> at & 1 == 1);
+        let (count, [a, b, c]) = (row.reads.len(), inst.sources);
+        let a = self.numbered(a, literal);
+        let b = if count > 1 { self.numbered(b, literal) } else { a };
+        let c = if count > 2 { self.numbered(c, literal) } else { a };
+        let mut sources = [a, b, c];
+        if inst.absolute | inst.negate != 0 {
+            for (at, source) in sources.iter_mut().enumerate() {
+                *source = self.signed(*source, inst.absolute >> at & 1 == 1, inst.negate >> at & 1 == 1);
             }
         }
-        if is_reversed {
-            operands.swap(0, 1);
+        let ([a, b, c], immediate) =
+            (sources, |op: Op| if op.info().immediate == Immediate::Float { mode.bits() } else { 0 });
+        let mut result = match (row.lowering, count) {
+            (Plain(op), 1) => self.emit_typed(op, Type::B32, &[a], immediate(op)),
+            (Plain(op), 2) => self.emit_typed(op, Type::B32, &[a, b], immediate(op)),
+            (Plain(op), _) => self.emit_typed(op, Type::B32, &[a, b, c], immediate(op)),
+            (Reversed(op), _) => self.emit_typed(op, Type::B32, &[b, a], immediate(op)),
+            _ => {
+                self.set_float_mode(mode);
+                self.modifiers = Modifiers { clamp: inst.clamp, ..Modifiers::default() };
+                self.compute(&row.lowering, sources)
+            }
+        };
+        if inst.clamp && row.writes == [isa::Type::F32] {
+            self.set_float_mode(mode);
+            result = self.clamped(result);
         }
-        let immediate = if op.info().immediate == Immediate::Float { mode.bits() } else { 0 };
-        let result = self.emit_typed(op, Type::B32, &operands[..count], immediate);
         self.written_lanes = self.exec();
-        self.set_vgpr(inst.dst[0].code, result);
+        self.set_vgpr(inst.destination, result);
         true
     }
 }

@@ -6,7 +6,7 @@ use hotshade_plugin_api::ir::{Op, Value};
 
 use super::Lowerer;
 use super::lazy::{Formula, Holds, Pair, Slot};
-use crate::isa::{Instruction, Operand, code};
+use crate::isa::{Instruction, Operand, Type, code};
 use crate::launch::Mode;
 
 /// Positions in [`State::slots`]. SGPRs, VCC, M0 and EXEC come first, at their operand numbers.
@@ -79,6 +79,19 @@ impl Lowerer<'_> {
         self.u32(if word > 0 { aperture } else { u32::MAX * u32::from(is_limit) })
     }
 
+    /// The words of a descriptor or a pointer, which can only be registers.
+    #[inline]
+    pub(super) fn scalar_words<const N: usize>(&mut self, operand: Operand) -> [Value; N] {
+        let (first, mut words) = (usize::from(operand.code), [self.written_lanes; N]);
+        if first + N > code::ZERO.into() {
+            return [self.refused(NO_SUCH_REGISTER); N];
+        }
+        for (at, word) in words.iter_mut().enumerate() {
+            *word = self.bits(self.state.slots[first + at]);
+        }
+        words
+    }
+
     /// An operand's one or two words. Where there is one, it stands twice.
     #[inline]
     pub(super) fn pair(&mut self, inst: &Instruction, operand: Operand) -> Pair {
@@ -124,6 +137,7 @@ impl Lowerer<'_> {
     pub(super) fn set_scalar(&mut self, operand: Operand, word: u16, slot: Slot) {
         match operand.code + word {
             _ if operand.code == code::NULL => {}
+            code::NULL => {}
             number @ ..code::EXEC => self.state.slots[usize::from(number)] = slot,
             number @ ..code::ZERO => (self.state.slots[usize::from(number)], self.exec) = (slot, None),
             _ => self.refuse(NO_SUCH_REGISTER),
@@ -172,6 +186,24 @@ impl Lowerer<'_> {
     pub(super) fn vgpr(&mut self, number: u16) -> Value {
         let slot = self.vgpr_slot(number);
         slot.value().unwrap_or_else(|| self.active_lanes(slot))
+    }
+
+    /// Any 32-bit operand, by its number.
+    #[inline(always)]
+    pub(super) fn numbered(&mut self, number: u16, literal: u32) -> Value {
+        match number {
+            code::VGPR.. => self.vgpr(number),
+            // NULL is never written, so it reads as zero.
+            ..code::ZERO => self.bits(self.state.slots[usize::from(number)]),
+            _ => self.unnamed(Operand { code: number, ty: Type::B32, count: 1 }, literal),
+        }
+    }
+
+    fn unnamed(&mut self, operand: Operand, literal: u32) -> Value {
+        match operand.constant(literal) {
+            Some(bits) => self.u32(bits as u32),
+            None => self.special(operand, 0),
+        }
     }
 
     fn active_lanes(&mut self, slot: Slot) -> Value {

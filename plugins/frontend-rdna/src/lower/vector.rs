@@ -14,6 +14,11 @@ fn has(set: u8, index: usize) -> bool {
     set >> index & 1 == 1
 }
 
+/// Outside IEEE mode, a 16-bit sum or product gives its first NaN operand as it is, even a signalling one.
+fn passes_nans_on(lowering: &Lowering) -> bool {
+    matches!(lowering, Lowering::Plain(Op::FADD | Op::FSUB | Op::FMUL | Op::FMA) | Lowering::Reversed(Op::FSUB))
+}
+
 /// Sources.
 impl Lowerer<'_> {
     /// Sets up the modifiers, the lanes that are written and the float mode.
@@ -32,7 +37,7 @@ impl Lowerer<'_> {
             let flush = computes_in_own_format && mode.flushes_inputs(single) && mode.flushes_results(single);
             self.set_float_mode(FloatMode { flush, ieee: mode.ieee() });
             let orders = matches!(inst.row.lowering, Lowering::Plain(Op::FMIN | Op::FMAX) | Lowering::Chain(..));
-            self.keeps_signalling = self.exact && mode.ieee() && orders;
+            self.keeps_signalling = self.exact && if mode.ieee() { orders } else { passes_nans_on(&inst.row.lowering) };
         }
     }
 
@@ -66,9 +71,9 @@ impl Lowerer<'_> {
     #[inline]
     pub(super) fn signed(&mut self, mut value: Value, absolute: bool, negate: bool) -> Value {
         if absolute {
-            value = self.fabs(value);
+            value = self.shared_value(Op::FABS, [value]);
         }
-        if negate { self.fneg(value) } else { value }
+        if negate { self.shared_value(Op::FNEG, [value]) } else { value }
     }
 
     /// A source's bits with `abs` and `neg` applied, but with no conversion or flushing.
@@ -195,6 +200,24 @@ impl Lowerer<'_> {
         }
     }
 
+    /// [`narrowed`](Self::narrowed), for the result of arithmetic on these sources.
+    #[inline]
+    fn narrowed_from(&mut self, inst: &Instruction, result: Value, sources: Sources) -> Value {
+        let (ty, narrow) = (inst.dst[0].ty, self.narrowed(result, inst.dst[0].ty));
+        if !(matches!(ty, Type::F16 | Type::PkF16) && self.keeps_signalling && !self.mode().ieee()) {
+            return narrow;
+        }
+        let mut sources = sources;
+        if matches!(inst.row.lowering, Lowering::Reversed(_)) {
+            sources.swap(0, 1);
+        }
+        let signals = sources[..inst.row.reads.len()].iter().rfold(
+            self.mask(false),
+            |later, &source| ir!(self, (select (fcmp UNORDERED source source) (ieq (and source { 1 << 22 }) 0) later)),
+        );
+        ir!(self, (select (and signals (ult 0x7e00 (and narrow 0x7fff))) (and narrow 0xfdff) narrow))
+    }
+
     /// Applies the output modifiers, and writes the destination or the part of it that is selected.
     #[inline]
     pub(super) fn finish(&mut self, inst: &Instruction, value: Value) {
@@ -246,7 +269,8 @@ impl Lowerer<'_> {
         if !ty.is_packed() {
             let sources = self.sources(inst);
             let result = self.rounded(&inst.row.lowering, ty, sources);
-            return self.finish(inst, result);
+            let result = self.narrowed_from(inst, result, sources);
+            return self.place_result(inst, result, has(self.modifiers.op_sel, 3));
         }
         let words = self.source_words(inst);
         let [low, high] = [false, true].map(|high| {
@@ -255,7 +279,7 @@ impl Lowerer<'_> {
                 *source = self.packed_source(inst, index, *source, high);
             }
             let result = self.rounded(&inst.row.lowering, ty, sources);
-            self.narrowed(result, ty)
+            self.narrowed_from(inst, result, sources)
         });
         let result = ir!(self, (or (shl high 16) low));
         self.place_result(inst, result, false);
