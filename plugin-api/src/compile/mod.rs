@@ -11,18 +11,24 @@
 
 mod descriptor;
 mod format;
+mod image;
+mod linkage;
 mod module;
 mod properties;
 mod refusal;
 mod request;
+mod sampler;
 mod target;
 
 pub use descriptor::{BufferDescriptor, BufferShape, RangeCheck};
 pub use format::{BufferFormat, NumberKind};
+pub use image::{ImageDescriptor, ImageFormat, ImageShape, ImageUse, LinearLevel};
+pub use linkage::{ColorTarget, Varying};
 pub use module::{Binding, BindingRole, Mapping, Module, ModuleProperty, Specialisation, range_table};
 pub use properties::Properties;
 pub use refusal::{Refusal, RefusalKind};
 pub use request::{Program, Register, Request, Role, Survey, register};
+pub use sampler::{SamplerDescriptor, SamplerShape, Wrap};
 pub use target::{Feature, Target};
 
 use crate::ir::Function;
@@ -55,10 +61,12 @@ pub trait Backend: Send + Sync {
     /// Does all the work that needs IR, and returns it in a form of the backend's own choosing.
     ///
     /// The functions are verified, and the resource plan has been sliced out of them: they see buffers and user data
-    /// through [`Op::BINDING`](crate::ir::Op::BINDING) and [`Op::DRAW_WORD`](crate::ir::Op::DRAW_WORD).
+    /// through [`Op::BINDING`](crate::ir::Op::BINDING) and [`Op::DRAW_WORD`](crate::ir::Op::DRAW_WORD), and every image
+    /// and sampler is bound.
     fn compile(&self, functions: &[Function], target: &Target) -> Result<Vec<u32>, Refusal>;
 
-    /// Fits what [`compile`](Self::compile) returned to a binding layout and to the buffers of a draw.
+    /// Fits what [`compile`](Self::compile) returned to a binding layout and to the resources of a draw. It gives
+    /// a module for each function, in their order.
     ///
     /// Cost: a draw waits for it.
     fn specialise(&self, prepared: &[u32], state: &Specialisation<'_>) -> Result<Vec<Module>, Refusal>;

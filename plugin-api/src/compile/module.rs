@@ -3,12 +3,12 @@
 use abi_stable::StableAbi;
 use abi_stable::std_types::{RSlice, RVec};
 
-use super::{BufferShape, Properties};
+use super::{BufferShape, ColorTarget, ImageShape, Properties, SamplerShape, Varying};
 use crate::ir::Stage;
 use crate::open_enum::open_enum;
 
 open_enum! {
-    /// What a descriptor binding holds. So far each is a storage buffer, or an array of them.
+    /// What a descriptor binding holds. The first four are storage buffers.
     BindingRole(u32) {
         /// The plan's buffers, by index. Each is bound from its base, rounded down to the target's
         /// [`BUFFER_ALIGNMENT`](super::Feature::BUFFER_ALIGNMENT), to its end, rounded up to a word.
@@ -19,6 +19,10 @@ open_enum! {
         RANGE_TABLE = 2 "range-table",
         /// Room for the LDS that the device lacks: [`ModuleProperty::WORKSPACE_BYTES`] for each workgroup.
         WORKSPACE = 3 "workspace",
+        /// One array of samplers, with those of each [`SamplerShape`] in turn.
+        SAMPLERS = 4 "samplers",
+        /// The first of a run of bindings, one for each [`ImageShape`]. The layout must leave those after it free.
+        IMAGES = 5 "images",
     }
 }
 
@@ -66,7 +70,11 @@ pub struct Specialisation<'a> {
     push_offset: u32,
     push_bytes: u32,
     buffers: RSlice<'a, BufferShape>,
-    /// Keyed words for the state of later stages, such as image shapes and vertex formats.
+    images: RSlice<'a, ImageShape>,
+    samplers: RSlice<'a, SamplerShape>,
+    varyings: RSlice<'a, Varying>,
+    targets: RSlice<'a, ColorTarget>,
+    /// Keyed words for the state of later stages, such as tessellation.
     more: RSlice<'a, [u32; 2]>,
 }
 
@@ -75,7 +83,40 @@ impl<'a> Specialisation<'a> {
     /// of each of the plan's buffers.
     pub fn new(layout: &'a [Binding], push_range: std::ops::Range<u32>, buffers: &'a [BufferShape]) -> Self {
         let (push_offset, push_bytes) = (push_range.start, push_range.end.saturating_sub(push_range.start));
-        Self { layout: layout.into(), push_offset, push_bytes, buffers: buffers.into(), more: RSlice::EMPTY }
+        let (images, samplers, varyings, targets, more) = Default::default();
+        let (layout, buffers) = (layout.into(), buffers.into());
+        Self { layout, push_offset, push_bytes, buffers, images, samplers, varyings, targets, more }
+    }
+
+    /// With the shapes of the plan's images and samplers, each list in rising order of group. A group that has no
+    /// shape is not bound, and reads as zeros.
+    pub fn with_images(self, images: &'a [ImageShape], samplers: &'a [SamplerShape]) -> Self {
+        Self { images: images.into(), samplers: samplers.into(), ..self }
+    }
+
+    /// With the interface between the stages, and the target of each colour export.
+    pub fn with_linkage(self, varyings: &'a [Varying], targets: &'a [ColorTarget]) -> Self {
+        Self { varyings: varyings.into(), targets: targets.into(), ..self }
+    }
+
+    /// The shape of each binding of images.
+    pub fn images(&self) -> &'a [ImageShape] {
+        self.images.into()
+    }
+
+    /// The runs of samplers in their binding.
+    pub fn samplers(&self) -> &'a [SamplerShape] {
+        self.samplers.into()
+    }
+
+    /// The interface between the vertex and the pixel stage.
+    pub fn varyings(&self) -> &'a [Varying] {
+        self.varyings.into()
+    }
+
+    /// The target of each colour export. Those past the end are dropped.
+    pub fn targets(&self) -> &'a [ColorTarget] {
+        self.targets.into()
     }
 
     /// The emulator's map from role to binding.
@@ -103,6 +144,8 @@ open_enum! {
         SUBGROUP = 2 "subgroup",
         /// Each invocation carries several lanes.
         SEVERAL_LANES = 3 "several-lanes",
+        /// The four invocations of a pixel quad are one wave, which has no other pixels.
+        QUAD = 4 "quad",
     }
 }
 

@@ -17,6 +17,12 @@ open_enum! {
         PIXEL = 2 "pixel",
         /// Code that another program calls, added after a [`Refusal::needs_callee`](super::Refusal::needs_callee).
         CALLEE = 3 "callee",
+        /// A geometry shader, or the one that runs before it as its own stage.
+        GEOMETRY = 4 "geometry",
+        /// A tessellation control shader.
+        HULL = 5 "hull",
+        /// A tessellation evaluation shader.
+        DOMAIN = 6 "domain",
     }
 }
 
@@ -61,7 +67,7 @@ pub struct Register {
     pub value: u32,
 }
 
-/// The ids of the registers that shape a compute shader, by AMD's names.
+/// The ids of the registers that shape a shader, by AMD's names.
 #[allow(missing_docs)]
 pub mod register {
     pub const SH_MEM_BASES: u32 = 0x8C28;
@@ -76,6 +82,38 @@ pub mod register {
     pub const COMPUTE_PGM_RSRC3: u32 = 0xB8A0;
     /// The first of 16, four bytes apart.
     pub const COMPUTE_USER_DATA_0: u32 = 0xB900;
+
+    pub const SPI_SHADER_PGM_RSRC1_PS: u32 = 0xB028;
+    pub const SPI_SHADER_PGM_RSRC2_PS: u32 = 0xB02C;
+    /// The first of 32, four bytes apart.
+    pub const SPI_SHADER_USER_DATA_PS_0: u32 = 0xB030;
+    pub const SPI_SHADER_PGM_RSRC1_VS: u32 = 0xB128;
+    pub const SPI_SHADER_PGM_RSRC2_VS: u32 = 0xB12C;
+    /// The first of 32, four bytes apart.
+    pub const SPI_SHADER_USER_DATA_VS_0: u32 = 0xB130;
+    /// An NGG shader's user data word 32. The next register is word 33.
+    pub const SPI_SHADER_USER_DATA_ADDR_LO_GS: u32 = 0xB208;
+    pub const SPI_SHADER_USER_DATA_ADDR_HI_GS: u32 = 0xB20C;
+    pub const SPI_SHADER_PGM_RSRC1_GS: u32 = 0xB228;
+    pub const SPI_SHADER_PGM_RSRC2_GS: u32 = 0xB22C;
+    /// The first of 32, four bytes apart.
+    pub const SPI_SHADER_USER_DATA_GS_0: u32 = 0xB230;
+    pub const CB_SHADER_MASK: u32 = 0x2823C;
+    /// The first of 32, four bytes apart.
+    pub const SPI_PS_INPUT_CNTL_0: u32 = 0x28644;
+    pub const SPI_PS_INPUT_ENA: u32 = 0x286CC;
+    pub const SPI_PS_INPUT_ADDR: u32 = 0x286D0;
+    pub const SPI_INTERP_CONTROL_0: u32 = 0x286D4;
+    pub const SPI_PS_IN_CONTROL: u32 = 0x286D8;
+    pub const SPI_BARYC_CNTL: u32 = 0x286E0;
+    pub const SPI_TMPRING_SIZE: u32 = 0x286E8;
+    pub const SPI_SHADER_POS_FORMAT: u32 = 0x2870C;
+    pub const SPI_SHADER_Z_FORMAT: u32 = 0x28710;
+    pub const SPI_SHADER_COL_FORMAT: u32 = 0x28714;
+    pub const DB_SHADER_CONTROL: u32 = 0x2880C;
+    pub const PA_CL_VS_OUT_CNTL: u32 = 0x2881C;
+    pub const VGT_PRIMITIVEID_EN: u32 = 0x28A84;
+    pub const VGT_SHADER_STAGES_EN: u32 = 0x28B54;
 }
 
 /// Programs that are compiled together, with their state.

@@ -5,7 +5,8 @@ use crate::open_enum::open_enum;
 
 /// The device that a shader is compiled for. It is part of the shader's key.
 ///
-/// Vulkan 1.2 is taken for granted. Declare a feature only if it is enabled on the device.
+/// Vulkan 1.2 is taken for granted, and for draws `vertexPipelineStoresAndAtomics` and `fragmentStoresAndAtomics`.
+/// Declare a feature only if it is enabled on the device.
 pub type Target = Properties<Feature>;
 
 open_enum! {
@@ -42,6 +43,41 @@ open_enum! {
         LAVAPIPE = 13 "lavapipe",
         /// The device keeps 32-bit denormals without being asked. Otherwise exact floats go through doubles for them.
         KEEPS_DENORMALS = 14 "keeps-denormals",
+        /// How many image descriptors a shader may have bound, those of its tables included.
+        BOUND_IMAGES = 15 "bound-images",
+        /// How many samplers, likewise.
+        BOUND_SAMPLERS = 16 "bound-samplers",
+        /// Pixel stages have the quad operations of subgroups.
+        QUAD_OPERATIONS = 17 "quad-operations",
+        /// `fragmentShaderBarycentric`.
+        BARYCENTRICS = 18 "fragmentShaderBarycentric",
+        /// `shaderSampledImageArrayNonUniformIndexing`, the same for storage images, and dynamic indexing of both.
+        /// Otherwise a table becomes a branch for each of its elements.
+        IMAGE_INDEXING = 19 "shaderSampledImageArrayNonUniformIndexing",
+        /// `robustImageAccess2`. Otherwise the shader checks the coordinates of each texel.
+        ROBUST_IMAGES = 20 "robustImageAccess2",
+        /// `imageCubeArray`.
+        CUBE_ARRAYS = 21 "imageCubeArray",
+        /// `shaderStorageImageExtendedFormats`.
+        STORAGE_FORMATS = 22 "shaderStorageImageExtendedFormats",
+        /// `shaderStorageImageWriteWithoutFormat`.
+        UNFORMATTED_STORES = 23 "shaderStorageImageWriteWithoutFormat",
+        /// `shaderStorageImageMultisample`.
+        STORAGE_SAMPLES = 24 "shaderStorageImageMultisample",
+        /// `sampleRateShading`.
+        SAMPLE_SHADING = 25 "sampleRateShading",
+        /// `shaderClipDistance`.
+        CLIP_DISTANCES = 26 "shaderClipDistance",
+        /// `shaderCullDistance`.
+        CULL_DISTANCES = 27 "shaderCullDistance",
+        /// `shaderOutputLayer`.
+        LAYER_EXPORT = 28 "shaderOutputLayer",
+        /// `shaderOutputViewportIndex`, with `multiViewport`.
+        VIEWPORT_EXPORT = 29 "shaderOutputViewportIndex",
+        /// `VK_EXT_shader_stencil_export`.
+        STENCIL_EXPORT = 30 "VK_EXT_shader_stencil_export",
+        /// `geometryShader`, without which a pixel stage cannot read its primitive's number or its layer.
+        GEOMETRY = 31 "geometryShader",
     }
 }
 
@@ -60,6 +96,22 @@ impl Target {
             (Feature::INT64_ATOMICS, 1),
             (Feature::PRESERVED_NANS, 1),
             (Feature::SUBGROUP_ARITHMETIC, 1),
+            (Feature::BOUND_IMAGES, 128),
+            (Feature::BOUND_SAMPLERS, 32),
+            (Feature::QUAD_OPERATIONS, 1),
+            (Feature::IMAGE_INDEXING, 1),
+            (Feature::ROBUST_IMAGES, 1),
+            (Feature::CUBE_ARRAYS, 1),
+            (Feature::STORAGE_FORMATS, 1),
+            (Feature::UNFORMATTED_STORES, 1),
+            (Feature::STORAGE_SAMPLES, 1),
+            (Feature::SAMPLE_SHADING, 1),
+            (Feature::CLIP_DISTANCES, 1),
+            (Feature::CULL_DISTANCES, 1),
+            (Feature::LAYER_EXPORT, 1),
+            (Feature::VIEWPORT_EXPORT, 1),
+            (Feature::STENCIL_EXPORT, 1),
+            (Feature::GEOMETRY, 1),
         ])
     }
 }

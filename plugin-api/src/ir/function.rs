@@ -79,6 +79,8 @@ open_enum! {
         BUFFERS = 6 "buffers",
         /// How many draw words the plan gives, those of its buffers included.
         DRAW_WORDS = 7 "draw-words",
+        /// 1 if a pixel stage's depth and stencil tests, and their writes, come before it runs.
+        EARLY_TESTS = 8 "early-tests",
     }
 }
 

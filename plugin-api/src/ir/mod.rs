@@ -13,17 +13,20 @@
 
 pub mod analysis;
 mod builder;
+mod builder_graphics;
 mod edit;
 mod evaluate;
 mod float;
 mod function;
 mod immediate;
+mod interface;
 #[cfg(any(test, feature = "tools"))]
 pub mod interpreter;
 mod op;
 #[cfg(any(test, feature = "tools"))]
 mod parse;
 mod print;
+mod sampling;
 mod table;
 #[cfg(any(test, feature = "tools"))]
 pub mod testing;
@@ -33,7 +36,9 @@ pub use builder::Builder;
 pub use evaluate::evaluate;
 pub use function::{Block, Function, Inst, Property, Stage, Value};
 pub use immediate::{Access, Atomic, FloatMode, Formatted, Predicate, Scope};
+pub use interface::{Attribute, Input, Interpolation, Output, OutputKind};
 pub use op::{Effect, Immediate, Lanes, Op, OpInfo, Slot, Type};
 #[cfg(any(test, feature = "tools"))]
 pub use parse::ParseError;
+pub use sampling::{Address, Dimension, Sampling};
 pub use verify::{VerifyError, verify};

@@ -25,6 +25,10 @@ open_enum! {
         BUFFER = 7 "buffer",
         /// A place in memory: an address with its address space.
         PLACE = 8 "place",
+        /// An image descriptor, or a binding that stands for one.
+        IMAGE = 9 "image",
+        /// A sampler descriptor, likewise.
+        SAMPLER = 10 "sampler",
     }
 }
 
@@ -48,6 +52,12 @@ impl Type {
             Self::WORDS4 => 4,
             _ => 0,
         }
+    }
+
+    /// Whether it only says where something lies. Such a value is part of the instructions that use it, and cannot
+    /// pass through a phi, a select or a copy.
+    pub fn is_reference(self) -> bool {
+        matches!(self, Self::BUFFER | Self::PLACE | Self::IMAGE | Self::SAMPLER)
     }
 
     /// The bits that a constant of this type may have set.
@@ -95,6 +105,14 @@ pub enum Slot {
     Buffer,
     /// A [`Type::PLACE`].
     Place,
+    /// A [`Type::IMAGE`].
+    Image,
+    /// A [`Type::SAMPLER`].
+    Sampler,
+    /// A [`Type::WORDS2`].
+    Words2,
+    /// A [`Type::WORDS4`].
+    Words4,
     /// No result.
     Void,
 }
@@ -109,6 +127,10 @@ impl Slot {
             Self::I64 | Self::F64 => Some(Type::B64),
             Self::Buffer => Some(Type::BUFFER),
             Self::Place => Some(Type::PLACE),
+            Self::Image => Some(Type::IMAGE),
+            Self::Sampler => Some(Type::SAMPLER),
+            Self::Words2 => Some(Type::WORDS2),
+            Self::Words4 => Some(Type::WORDS4),
             Self::Void => Some(Type::VOID),
         }
     }
@@ -138,6 +160,16 @@ pub enum Immediate {
     Atomic,
     /// A [`Scope`](super::Scope).
     Scope,
+    /// An [`Input`](super::Input).
+    Input,
+    /// An [`Attribute`](super::Attribute).
+    Attribute,
+    /// An [`Output`](super::Output).
+    Output,
+    /// A [`Dimension`](super::Dimension).
+    Dimension,
+    /// A [`Sampling`](super::Sampling).
+    Sampling,
     /// Blocks, which [`Function`](super::Function) reads and writes.
     Blocks,
 }
@@ -176,7 +208,7 @@ pub enum Lanes {
 pub struct OpInfo {
     /// The op's name in text.
     pub name: &'static str,
-    /// Its operands. [`Op::PHI`] and [`Op::WORDS`] repeat their one slot.
+    /// Its operands. [`Op::PHI`], [`Op::WORDS`] and the ops with an [`Immediate::Sampling`] repeat their last slot.
     pub operands: &'static [Slot],
     /// Its result.
     pub result: Slot,

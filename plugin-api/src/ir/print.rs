@@ -5,7 +5,8 @@
 use std::fmt::{self, Display, Formatter};
 
 use super::{
-    Access, Atomic, Block, FloatMode, Formatted, Function, Immediate, Inst, Op, Predicate, Scope, Slot, Type, Value,
+    Access, Atomic, Attribute, Block, Dimension, FloatMode, Formatted, Function, Immediate, Input, Inst, Op, Output,
+    Predicate, Sampling, Scope, Slot, Type, Value,
 };
 
 impl Display for Value {
@@ -90,7 +91,8 @@ impl Display for Line<'_> {
                 names.block(source.copied().unwrap_or(Block::NONE), f)?;
                 f.write_str(": ")?;
             }
-            let is_float = matches!(inst.op.info().operands.get(position), Some(Slot::Float | Slot::F32 | Slot::F64));
+            let slots = inst.op.info().operands;
+            let is_float = matches!(slots.get(position).or(slots.last()), Some(Slot::Float | Slot::F32 | Slot::F64));
             match function.insts.get(operand.index()) {
                 Some(operand) if operand.op == Op::CONST => constant(operand, is_float, f)?,
                 _ => names.value(*operand, f)?,
@@ -143,6 +145,37 @@ fn attributes(inst: &Inst) -> Vec<String> {
         ),
         Immediate::Atomic => (Some(Atomic(bits as u8).to_string()), [None; 2]),
         Immediate::Scope => (Some(Scope(bits as u8).to_string()), [None; 2]),
+        Immediate::Input => (Some(Input(bits as u8).to_string()), [None; 2]),
+        Immediate::Dimension => (Some(Dimension(bits as u8).to_string()), [None; 2]),
+        Immediate::Attribute => {
+            let Attribute { parameter, component, mode, term } = Attribute::from_bits(bits);
+            return with_settings(mode, [("parameter", parameter), ("component", component), ("term", term)]);
+        }
+        Immediate::Output => {
+            let Output { kind, index, component } = Output::from_bits(bits);
+            return with_settings(kind, [("index", index), ("component", component)]);
+        }
+        Immediate::Sampling => return sampling(Sampling::from_bits(bits)),
     };
     first.into_iter().chain(flags.into_iter().flatten().map(String::from)).collect()
+}
+
+/// A name, and the settings that are not zero.
+fn with_settings<const N: usize>(name: impl Display, settings: [(&str, u8); N]) -> Vec<String> {
+    let given = settings.into_iter().filter(|(_, number)| *number != 0);
+    std::iter::once(name.to_string()).chain(given.map(|(setting, number)| format!("{setting}={number}"))).collect()
+}
+
+fn sampling(how: Sampling) -> Vec<String> {
+    let flags = [
+        (how.offset, "offset"),
+        (how.bias, "bias"),
+        (how.compare, "compare"),
+        (how.gradients, "gradients"),
+        (how.least_level, "least-level"),
+        (how.unnormalized, "unnormalized"),
+    ];
+    let flags = flags.into_iter().filter(|(is_set, _)| *is_set).map(|(_, name)| name.to_owned());
+    let gather = how.gather.map(|component| format!("gather={component}"));
+    std::iter::once(how.dimension.to_string()).chain(flags).chain(gather).collect()
 }

@@ -2,7 +2,7 @@
 //! its [`Builder`] method are derived from that row.
 //!
 //! A row reads `CONSTANT = number name(operands) -> result, Immediate, Effect, Lanes`. A row that ends in `by hand`
-//! has its builder method in `builder.rs`, because it folds something or takes a typed immediate.
+//! has its builder method written out, because it folds something or takes a typed immediate.
 
 use super::{Builder, Effect, Immediate, Lanes, Op, OpInfo, Slot, Value};
 
@@ -134,6 +134,8 @@ ops! {
     BRANCH = 11 branch(condition: Mask) -> Void, Blocks, Ends, Each, by hand;
     /// Ends the wave.
     END = 12 end() -> Void, None, Ends, Each;
+    /// Ends a pixel stage's wave, and discards the pixels outside the mask.
+    FINISH = 13 finish(kept: Mask) -> Void, None, Ends, Each;
 
     // What a wave starts with
 
@@ -152,8 +154,11 @@ ops! {
     WAVE_ID = 21 wave_id() -> I32, None, Pure, Each;
     /// The lane's position in its wave.
     LANE_ID = 22 lane_id() -> I32, None, Pure, Differ;
-    /// The lanes that the workgroup has a thread for: EXEC at the start, where the last wave is not full.
+    /// EXEC at the start: the lanes that have a thread, a vertex or a covered pixel.
     LAUNCHED = 23 launched() -> Mask, None, Pure, Differ;
+    /// The draw word with this number, which may lie past [`Property::DRAW_WORDS`](super::Property::DRAW_WORDS), where
+    /// the plan keeps its tables. It must exist.
+    DRAW_WORD_AT = 24 draw_word_at(number: I32) -> I32, None, Pure, Each;
 
     // Bits
 
@@ -318,8 +323,12 @@ ops! {
     SHUFFLE = 134 shuffle(value: I32, lane: I32) -> I32, None, Pure, Exchange;
     /// All the wave's lanes, combined by one of [`Atomic::REDUCTIONS`](super::Atomic::REDUCTIONS).
     REDUCE = 135 reduce(value: I32) -> I32, Atomic, Pure, Gather, by hand;
+    /// For each lane, the value of a lane of its quad. The index holds two bits for each of the four.
+    QUAD_SHUFFLE = 136 quad_shuffle(value: I32) -> I32, Index, Pure, Exchange;
+    /// Every lane of each quad in which the mask has one.
+    WHOLE_QUADS = 137 whole_quads(mask: Mask) -> Mask, None, Pure, Exchange, by hand;
 
-    // Places. Buffers and places cannot pass through a phi, a select or a copy.
+    // Places. They, buffers, images and samplers cannot pass through a phi, a select or a copy.
 
     /// A buffer, from the four uniform words of its descriptor.
     DESCRIPTOR = 144 descriptor(word0: I32, word1: I32, word2: I32, word3: I32) -> Buffer, None, Pure, Each;
@@ -337,6 +346,9 @@ ops! {
     /// A byte offset into a buffer, as the scalar unit sees it: no swizzle, and in range below the record count
     /// times the stride, if there is one.
     FLAT_ELEMENT = 150 flat_element(buffer: Buffer, offset: I32) -> Place, Offset, Pure, Each;
+    /// A texel of an image, for a formatted access or an atomic. The level counts from the descriptor's first, and in
+    /// a multisampled image it is the sample.
+    TEXEL = 151 texel(image: Image, x: I32, y: I32, z: I32, level: I32) -> Place, Dimension, Pure, Each, by hand;
 
     // Memory. Only the lanes of the mask take part, and the others' results are unspecified. Out of range, a read
     // gives zero and a write is dropped. A wave's coherent accesses happen in order, for all its lanes.
@@ -345,9 +357,9 @@ ops! {
     LOAD = 160 load(place: Place, mask: Mask) -> Data, Access, Reads, Each, by hand;
     /// Writes bytes. Where lanes collide, any one of them wins.
     STORE = 161 store(place: Place, data: Data, mask: Mask) -> Void, Access, Writes, Each, by hand;
-    /// Reads an [`ELEMENT`](Op::ELEMENT) and converts it. The range check covers it as a whole.
+    /// Reads an [`ELEMENT`](Op::ELEMENT) or a [`TEXEL`](Op::TEXEL) and converts it. The range check covers it as a whole.
     LOAD_FORMATTED = 162 load_formatted(place: Place, mask: Mask) -> Data, Formatted, Reads, Each, by hand;
-    /// Converts components and writes an [`ELEMENT`](Op::ELEMENT).
+    /// Converts components and writes an [`ELEMENT`](Op::ELEMENT) or a [`TEXEL`](Op::TEXEL).
     STORE_FORMATTED = 163 store_formatted(place: Place, data: Data, mask: Mask) -> Void,
         Formatted, Writes, Each, by hand;
     /// Changes an aligned word or pair of words in one step, lane by lane in any order, and gives the old contents.
@@ -356,4 +368,38 @@ ops! {
     BARRIER = 165 barrier() -> Void, None, Writes, Each;
     /// Orders the wave's accesses before it ahead of those after it.
     FENCE = 166 fence() -> Void, Scope, Writes, Each, by hand;
+
+    // Images. Sampling cannot fault, so it takes no mask.
+
+    /// An image, from the eight uniform words of its descriptor.
+    IMAGE = 176 image(word0: I32, word1: I32, word2: I32, word3: I32, word4: I32, word5: I32, word6: I32, word7: I32)
+        -> Image, None, Pure, Each, by hand;
+    /// A sampler, from the four uniform words of its descriptor.
+    SAMPLER = 177 sampler(word0: I32, word1: I32, word2: I32, word3: I32) -> Sampler, None, Pure, Each;
+    /// One of the plan's images, in place of an `image`. The element is uniform, and zero unless the image is a table.
+    /// One that is not bound reads as zeros.
+    BOUND_IMAGE = 178 bound_image(element: I32) -> Image, Index, Pure, Each;
+    /// One of the plan's samplers, likewise.
+    BOUND_SAMPLER = 179 bound_sampler(element: I32) -> Sampler, Index, Pure, Each;
+    /// Four filtered components, at the level that the differences across the quad give. Pixel stages only.
+    SAMPLE = 180 sample(image: Image, sampler: Sampler, address: F32) -> Words4, Sampling, Reads, Exchange, by hand;
+    /// The same at a given level, or with given gradients.
+    SAMPLE_AT = 181 sample_at(image: Image, sampler: Sampler, address: F32) -> Words4, Sampling, Reads, Each, by hand;
+    /// Two floats: the level that [`SAMPLE`](Op::SAMPLE) would use, and what it was before it was clamped.
+    QUERY_LEVEL = 182 query_level(image: Image, sampler: Sampler, address: F32) -> Words2,
+        Sampling, Reads, Exchange, by hand;
+
+    // Vertex and pixel stages. In them, only launched lanes export or write to guest memory, whatever the mask says.
+
+    /// A value from the fixed-function stages.
+    INPUT = 192 input() -> I32, Input, Pure, Differ, by hand;
+    /// One component of a parameter, interpolated.
+    INTERPOLATE = 193 interpolate() -> F32, Attribute, Pure, Differ, by hand;
+    /// The pixel's weight of the triangle's second vertex (I, component 0) or third (J, component 1).
+    BARYCENTRIC = 194 barycentric() -> F32, Attribute, Pure, Differ, by hand;
+    /// A term of `P0 + I * P10 + J * P20`, for a shader that interpolates with weights of its own making. The mode is
+    /// `perspective` or `linear`, as those weights are.
+    COEFFICIENT = 195 coefficient() -> F32, Attribute, Pure, Differ, by hand;
+    /// Writes components of an output. The last write of each counts.
+    EXPORT = 196 export(data: Data, mask: Mask) -> Void, Output, Writes, Each, by hand;
 }

@@ -66,7 +66,7 @@ impl Program {
             starts[block.index()] = steps.len();
             for value in function.insts(block) {
                 let (inst, operands) = (&function[value], function.operands(value));
-                if inst.op == Op::PHI || matches!(inst.ty, Type::BUFFER | Type::PLACE) {
+                if inst.op == Op::PHI || inst.ty.is_reference() {
                     continue;
                 }
                 let operation = operands.first().and_then(|a| Operation::new(inst.op, function[*a].ty, inst.immediate));

@@ -1,6 +1,9 @@
 //! The small pieces of a line: numbers, constants, lists and the attributes in brackets.
 
-use crate::ir::{Access, Atomic, FloatMode, Formatted, Immediate, Op, Predicate, Scope, Type};
+use crate::ir::{
+    Access, Atomic, Attribute, Dimension, FloatMode, Formatted, Immediate, Input, Interpolation, Op, Output,
+    OutputKind, Predicate, Sampling, Scope, Type,
+};
 
 /// The first word, and the rest.
 pub(super) fn first(text: &str) -> (&str, &str) {
@@ -64,6 +67,22 @@ pub(super) fn immediate(op: Op, text: &str) -> Result<u64, String> {
         }
         Immediate::Atomic => words.named("a kind of atomic", Atomic::from_name)?.0.into(),
         Immediate::Scope => words.named("a scope", Scope::from_name)?.0.into(),
+        Immediate::Input => words.named("an input", Input::from_name)?.0.into(),
+        Immediate::Dimension => words.named("a dimension", Dimension::from_name)?.0.into(),
+        Immediate::Attribute => {
+            let [parameter, component, term] = words.settings(["parameter=", "component=", "term="]);
+            Attribute { parameter, component, mode: words.named("a mode", Interpolation::from_name)?, term }.bits()
+        }
+        Immediate::Output => {
+            let [index, component] = words.settings(["index=", "component="]);
+            Output { kind: words.named("a kind of output", OutputKind::from_name)?, index, component }.bits()
+        }
+        Immediate::Sampling => {
+            let [offset, bias, compare, gradients, least_level, unnormalized] =
+                ["offset", "bias", "compare", "gradients", "least-level", "unnormalized"].map(|name| words.flag(name));
+            let (dimension, gather) = (words.named("a dimension", Dimension::from_name)?, words.setting("gather="));
+            Sampling { dimension, offset, bias, compare, gradients, least_level, unnormalized, gather }.bits()
+        }
     };
     words.0.first().map_or(Ok(bits), |word| Err(format!("`{op}` does not take `{word}`")))
 }
@@ -87,6 +106,11 @@ impl Attributes<'_> {
 
     fn setting(&mut self, prefix: &str) -> Option<u8> {
         self.take(|word| number(word.strip_prefix(prefix)?).ok())
+    }
+
+    /// Settings that are zero unless they are given.
+    fn settings<const N: usize>(&mut self, prefixes: [&str; N]) -> [u8; N] {
+        prefixes.map(|prefix| self.setting(prefix).unwrap_or(0))
     }
 
     fn float_mode(&mut self) -> u64 {

@@ -13,6 +13,7 @@
 //! A plugin may hand over any contents, so no index is followed before it is checked. It runs on every compile:
 //! there is one walk over the instructions, and messages are put together only on failure.
 
+mod graphics;
 mod rows;
 #[cfg(test)]
 mod tests;

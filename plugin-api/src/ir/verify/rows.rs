@@ -4,13 +4,20 @@ use std::fmt::Display;
 use std::ops::Range;
 use std::sync::LazyLock;
 
-use super::Walk;
+use super::{Walk, graphics};
 use crate::ir::{Access, Atomic, Effect, Formatted, Immediate, Inst, Op, Property, Scope, Slot, Type, Value};
 
-/// A stage has at most this many user data registers.
-const USER_DATA_REGISTERS: u64 = 32;
+/// A stage has at most 32 user data registers, and an NGG shader two more for an address.
+const USER_DATA_REGISTERS: u64 = 34;
 /// A request has at most this many programs.
 const PROGRAMS: u64 = 1 << 16;
+
+/// The operands of a sampling op with the longest address there is.
+const SAMPLING_SLOTS: [Slot; 14] = {
+    let mut slots = [Slot::F32; 14];
+    (slots[0], slots[1]) = (Slot::Image, Slot::Sampler);
+    slots
+};
 
 /// The types of a result and its operands, a byte each, with the result's highest.
 type Signature = u64;
@@ -45,7 +52,9 @@ impl Rule {
             Immediate::Offset => Some(u32::MAX),
             _ => None,
         };
-        let is_checked_here = !matches!(op, Op::PHI | Op::WORDS) && info.immediate != Immediate::Bits;
+        let is_checked_here = !matches!(op, Op::PHI | Op::WORDS)
+            && !matches!(info.immediate, Immediate::Bits | Immediate::Sampling)
+            && slots().count() <= size_of::<Signature>();
         Self {
             signatures,
             operand_count: if is_checked_here { info.operands.len() as u32 } else { u32::MAX },
@@ -69,14 +78,19 @@ fn types_for(slot: Slot) -> &'static [Type] {
         Slot::I64 | Slot::F64 => &[Type::B64],
         Slot::Buffer => &[Type::BUFFER],
         Slot::Place => &[Type::PLACE],
+        Slot::Image => &[Type::IMAGE],
+        Slot::Sampler => &[Type::SAMPLER],
+        Slot::Words2 => &[Type::WORDS2],
+        Slot::Words4 => &[Type::WORDS4],
         Slot::Void => &[Type::VOID],
     }
 }
 
 fn uniform_operands(op: Op) -> Range<usize> {
     match op {
-        Op::BRANCH => 0..1,
-        Op::DESCRIPTOR => 0..4,
+        Op::BRANCH | Op::BOUND_IMAGE | Op::BOUND_SAMPLER => 0..1,
+        Op::DESCRIPTOR | Op::SAMPLER => 0..4,
+        Op::IMAGE => 0..8,
         Op::READ_LANE => 1..2,
         Op::WRITE_LANE => 1..3,
         _ => 0..0,
@@ -111,6 +125,9 @@ impl Walk<'_> {
         let slots = match inst.op {
             Op::CONST => return Err("a constant lies in no block".into()),
             Op::WORDS => &[Slot::I32; 4][..inst.ty.words() as usize],
+            _ if info.immediate == Immediate::Sampling => {
+                &SAMPLING_SLOTS[..operands.len().clamp(3, SAMPLING_SLOTS.len())]
+            }
             op if op.is_known() => info.operands,
             _ => return Err("its op is unknown".into()),
         };
@@ -156,6 +173,10 @@ impl Walk<'_> {
             Op::WORDS | Op::EXTRACT | Op::LOAD | Op::STORE | Op::LOAD_FORMATTED | Op::STORE_FORMATTED => {
                 self.check_data(inst, operands)
             }
+            Op::INPUT | Op::INTERPOLATE | Op::BARYCENTRIC | Op::COEFFICIENT | Op::EXPORT | Op::FINISH => {
+                graphics::check_interface(self.function, inst, operands)
+            }
+            Op::SAMPLE | Op::SAMPLE_AT | Op::QUERY_LEVEL => graphics::check_sampling(self.function, inst, operands),
             op => {
                 operands[uniform_operands(op)].iter().for_each(|operand| self.must_be_uniform.push((*operand, value)));
                 Ok(())
@@ -180,7 +201,8 @@ impl Walk<'_> {
             Immediate::Atomic if inst.op == Op::REDUCE => bits < 256 && Atomic(bits as u8).reduction().is_some(),
             Immediate::Atomic => u8::try_from(bits).is_ok_and(|kind| Atomic(kind).name().is_some()),
             Immediate::Scope => u8::try_from(bits).is_ok_and(|scope| Scope(scope).name().is_some()),
-            _ => bits == 0,
+            Immediate::None => bits == 0,
+            _ => graphics::immediate_is_valid(inst, kind),
         }
     }
 
@@ -193,6 +215,8 @@ impl Walk<'_> {
             Op::CODE_ADDRESS => PROGRAMS,
             Op::DRAW_WORD => self.function.properties.get(Property::DRAW_WORDS),
             Op::BINDING => self.function.properties.get(Property::BUFFERS),
+            Op::BOUND_IMAGE | Op::BOUND_SAMPLER => 1 << 16,
+            Op::QUAD_SHUFFLE => 256,
             _ => 0,
         }
     }
@@ -205,9 +229,12 @@ impl Walk<'_> {
             _ => inst.ty,
         };
         let words = match inst.op.info().immediate {
+            Immediate::Access if self.function[operands[0]].op == Op::TEXEL => {
+                return Err("a `texel` needs a formatted access".into());
+            }
             Immediate::Access => Access::from_bits(inst.immediate).words(),
-            Immediate::Formatted if self.function[operands[0]].op != Op::ELEMENT => {
-                return Err("a formatted access needs an `element`".into());
+            Immediate::Formatted if !matches!(self.function[operands[0]].op, Op::ELEMENT | Op::TEXEL) => {
+                return Err("a formatted access needs an `element` or a `texel`".into());
             }
             Immediate::Formatted => Formatted::from_bits(inst.immediate).components.into(),
             _ if data == Type::B32 => return Err("a single word stands for itself".into()),
