@@ -9,6 +9,7 @@
 
 mod graph;
 mod resolve;
+mod run;
 mod slice;
 mod step;
 #[cfg(test)]
@@ -16,11 +17,11 @@ mod tests;
 
 use serde::{Deserialize, Serialize};
 
-pub use resolve::{Buffer, Inputs, Resources};
+pub use resolve::{Buffer, Inputs, Resources, USER_DATA_WORDS};
 use step::{Slot, Step};
 
 /// The version of a plan's bytes, and of what slicing puts into them.
-pub const VERSION: u32 = 1;
+pub const VERSION: u32 = 2;
 
 /// What a shader does with a buffer.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -45,8 +46,8 @@ struct Reach {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-struct PlannedBuffer {
-    descriptor: [Slot; 4],
+struct PlannedBuffer<Word = Slot> {
+    descriptor: [Word; 4],
     usage: Usage,
     reach: Reach,
 }
@@ -55,6 +56,8 @@ struct PlannedBuffer {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Plan {
     steps: Vec<Step>,
+    /// How many words the steps give, with [`Slot::ZERO`].
+    slots: u32,
     buffers: Vec<PlannedBuffer>,
     /// The draw words after those of the buffers.
     words: Vec<Slot>,
@@ -92,15 +95,14 @@ impl Plan {
     }
 
     fn is_valid(&self) -> bool {
-        let mut filled = 0;
+        let mut filled = 1;
         for step in &self.steps {
-            let mut step = *step;
-            if !step.is_valid() || step.operands().any(|slot| slot.index() >= filled) {
+            if !step.is_valid(filled) {
                 return false;
             }
             filled += step.slots();
         }
         let mut results = self.buffers.iter().flat_map(|buffer| &buffer.descriptor).chain(&self.words);
-        self.alignment.is_power_of_two() && results.all(|slot| slot.index() < filled)
+        self.alignment.is_power_of_two() && self.slots as usize == filled && results.all(|slot| slot.index() < filled)
     }
 }

@@ -1,27 +1,26 @@
-//! Runs a plan for one draw.
+//! What a plan finds for one draw.
 
 use std::ops::Range;
 
 use hotshade_plugin_api::compile::{BufferDescriptor, BufferShape, RangeCheck};
-use hotshade_plugin_api::ir::{Op, Type, evaluate};
 
-use super::step::{LONGEST_READ, Slot, Source, Step};
+use super::run::{Reader, flat_size, gather};
 use super::{Plan, Reach, Usage};
 
-/// Stands in for a descriptor that could not be read. It has the most common shape, and no records.
-const EMPTY: BufferDescriptor = BufferDescriptor([0, 0, 0, BufferShape::RAW.word3]);
+/// How many user data registers a stage has.
+pub const USER_DATA_WORDS: usize = 32;
 
 /// What a draw gives its plan. An entry that a slice lacks is zero.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Inputs<'a> {
-    /// The user data registers of each function, in the order in which they were sliced.
-    pub user_data: &'a [&'a [u32]],
+    /// The user data registers: [`USER_DATA_WORDS`] for each function, in the order in which they were sliced.
+    pub user_data: &'a [u32],
     /// The guest address of each of the request's programs.
     pub program_addresses: &'a [u64],
 }
 
 /// A guest range to bind.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Buffer {
     /// Where the range starts: the buffer's base, rounded down to the target's alignment.
@@ -38,9 +37,7 @@ pub struct Buffer {
 /// What a plan found for one draw. Use one again and again: once it has grown, resolving allocates nothing.
 #[derive(Clone, Debug, Default)]
 pub struct Resources {
-    slots: Vec<u64>,
-    /// The slots whose read has failed, and all that follow from them, in order. Mostly there are none.
-    failed_slots: Vec<usize>,
+    slots: Vec<u32>,
     buffers: Vec<Buffer>,
     shapes: Vec<BufferShape>,
     draw_words: Vec<u32>,
@@ -69,94 +66,39 @@ impl Resources {
         &self.reads
     }
 
-    /// The guest ranges that could not be read. Each buffer that depends on one is empty.
+    /// The guest ranges that could not be read. They count as zeros, so a descriptor that lies there is empty.
     ///
     /// This need not be a fault: the plan also reads for paths that the shader will not take.
     pub fn failed_reads(&self) -> &[Range<u64>] {
         &self.failed_reads
     }
 
-    #[inline]
-    fn values<const N: usize>(&self, slots: &[Slot; N]) -> Option<[u64; N]> {
-        let has_failed = |slot: &Slot| self.failed_slots.binary_search(&slot.index()).is_ok();
-        (self.failed_slots.is_empty() || !slots.iter().any(has_failed))
-            .then(|| slots.map(|slot| self.slots[slot.index()]))
-    }
-
-    #[inline]
-    fn fill(&mut self, value: Option<u64>) {
-        if value.is_none() {
-            self.failed_slots.push(self.slots.len());
-        }
-        self.slots.push(value.unwrap_or(0));
-    }
-
-    /// Fills a slot for each word, with one call of `read` unless a range ends or a read fails among them.
-    fn read_words(&mut self, source: Source, offset: i32, words: usize, read: &mut impl FnMut(u64, &mut [u8]) -> bool) {
-        let start = match source {
-            Source::Pointer(address) => self.values(&[address]).map(|[address]| Start::Pointer(address)),
-            Source::Buffer(slots) => self.values(&slots).map(|values| {
-                Start::Buffer(BufferDescriptor(std::array::from_fn(|word| values[word] as u32)), values[4] as u32)
-            }),
-        };
-        let Some(start) = start else { return (0..words).for_each(|_| self.fill(None)) };
-        let address = |word: usize| start.address(i64::from(offset) + 4 * word as i64);
-        let mut buffer = [[0; 4]; LONGEST_READ];
-        if let (Some(first), Some(last)) = (address(0), address(words - 1))
-            && last.checked_sub(first) == Some(4 * (words as u64 - 1))
-            && read(first, buffer[..words].as_flattened_mut())
-        {
-            add_range(&mut self.reads, first..last.saturating_add(4));
-            return self.slots.extend(buffer[..words].iter().map(|bytes| u64::from(u32::from_le_bytes(*bytes))));
-        }
-        for address in (0..words).map(address) {
-            let word = address.map_or(Some(0), |address| {
-                let succeeded = read(address, &mut buffer[0]);
-                let ranges = if succeeded { &mut self.reads } else { &mut self.failed_reads };
-                add_range(ranges, address..address.saturating_add(4));
-                succeeded.then(|| u32::from_le_bytes(buffer[0]).into())
-            });
-            self.fill(word);
+    /// Takes each descriptor that is null for the most common kind.
+    pub(crate) fn assume_shapes(&mut self) {
+        let buffers = self.shapes.iter_mut().zip(&self.buffers);
+        for (shape, _) in buffers.filter(|(_, buffer)| matches!(buffer.descriptor.0, [0, 0, 0, _] | [.., 0])) {
+            *shape = BufferShape::RAW;
         }
     }
 }
 
-fn add_range(ranges: &mut Vec<Range<u64>>, range: Range<u64>) {
-    match ranges.last_mut() {
-        Some(last) if last.end == range.start => last.end = range.end,
-        _ => ranges.push(range),
+/// Gives a list the length, and leaves its contents to be overwritten.
+#[inline(always)]
+fn sized<T: Copy>(list: &mut Vec<T>, length: usize, filler: T) -> &mut [T] {
+    if list.len() != length {
+        list.resize(length, filler);
     }
-}
-
-/// A [`Source`] with its values.
-#[derive(Clone, Copy)]
-enum Start {
-    Pointer(u64),
-    Buffer(BufferDescriptor, u32),
-}
-
-impl Start {
-    /// The guest address of a word, unless it is out of range.
-    fn address(self, offset: i64) -> Option<u64> {
-        match self {
-            Self::Pointer(address) => Some(address.wrapping_add_signed(offset) & !3),
-            Self::Buffer(descriptor, start) => {
-                let offset = u64::from(start.wrapping_add(offset as u32) & !3);
-                (offset + 4 <= flat_size(descriptor)).then(|| (descriptor.base() & !3) + offset)
-            }
-        }
-    }
-}
-
-/// How far [`Op::FLAT_ELEMENT`] reaches.
-fn flat_size(descriptor: BufferDescriptor) -> u64 {
-    u64::from(descriptor.records()) * u64::from(descriptor.shape(false).stride().max(1))
+    list
 }
 
 impl Reach {
     /// How many bytes from the base the shader can reach, if there is a limit.
-    fn size(self, descriptor: BufferDescriptor) -> Option<u64> {
-        let elements = match descriptor.shape(false).range_check() {
+    #[inline(always)]
+    fn size(self, descriptor: BufferDescriptor, shape: BufferShape) -> Option<u64> {
+        if shape.range_check() == RangeCheck::Raw && shape.stride() <= 1 {
+            return Some(descriptor.records().into());
+        }
+        let elements = match shape.range_check() {
             _ if !self.elements || descriptor.records() == 0 => 0,
             check if self.skips && check != RangeCheck::Raw => return None,
             _ => descriptor.size()?,
@@ -169,48 +111,32 @@ impl Plan {
     /// Finds the buffers and draw words of one draw.
     ///
     /// `read` fills a slice from a guest address, and says whether it could.
-    pub fn resolve(&self, inputs: &Inputs<'_>, mut read: impl FnMut(u64, &mut [u8]) -> bool, found: &mut Resources) {
-        found.slots.clear();
-        found.failed_slots.clear();
+    #[inline(always)]
+    pub fn resolve(&self, inputs: &Inputs<'_>, read: impl FnMut(u64, &mut [u8]) -> bool, found: &mut Resources) {
+        if found.slots.len() < self.slots as usize {
+            found.slots.resize(self.slots as usize, 0);
+        }
         found.reads.clear();
         found.failed_reads.clear();
-        for step in &self.steps {
-            let value = match *step {
-                Step::Constant(bits) => Some(bits),
-                Step::UserData { function, index } => {
-                    let word = inputs.user_data.get(function as usize).and_then(|words| words.get(index as usize));
-                    Some(word.copied().unwrap_or(0).into())
-                }
-                Step::ProgramAddress(index) => Some(inputs.program_addresses.get(index as usize).copied().unwrap_or(0)),
-                // Nearly every plan joins a pointer's halves, and few compute anything else.
-                Step::Compute { op, operands: [low, high, _], .. } if Op(op) == Op::PACK => {
-                    found.values(&[low, high]).map(|[low, high]| low | high << 32)
-                }
-                Step::Compute { op, ty, immediate, ref operands } => found
-                    .values(operands)
-                    .and_then(|values| evaluate(Op(op), Type(ty), immediate, &values[..Op(op).info().operands.len()])),
-                Step::Read { source, offset, words } => {
-                    found.read_words(source, offset, words.into(), &mut read);
-                    continue;
-                }
-            };
-            found.fill(value);
-        }
+        let mut reader = Reader { read, reads: &mut found.reads, failed_reads: &mut found.failed_reads };
+        reader.run(&self.steps, inputs, &mut found.slots);
 
-        found.buffers.clear();
-        found.shapes.clear();
-        found.draw_words.clear();
-        for buffer in &self.buffers {
-            let words = found.values(&buffer.descriptor);
-            let descriptor = words.map_or(EMPTY, |words| BufferDescriptor(words.map(|word| word as u32)));
-            let (base, usage) = (descriptor.base(), buffer.usage);
-            let lead_in = base & u64::from(self.alignment - 1);
-            let size = buffer.reach.size(descriptor);
-            let size = size.map(|size| if size == 0 { 0 } else { (lead_in + size).next_multiple_of(4) });
-            found.buffers.push(Buffer { address: base - lead_in, size, descriptor, usage });
-            found.shapes.push(descriptor.shape(usage.formatted));
-            found.draw_words.extend([lead_in as u32, descriptor.records()]);
+        let (slots, count) = (found.slots.as_slice(), self.buffers.len());
+        let buffers = sized(&mut found.buffers, count, Buffer::default());
+        let shapes = sized(&mut found.shapes, count, BufferShape::RAW);
+        let (pairs, words) = sized(&mut found.draw_words, 2 * count + self.words.len(), 0).split_at_mut(2 * count);
+        let outputs = buffers.iter_mut().zip(shapes).zip(pairs.as_chunks_mut().0);
+        for (planned, ((buffer, shape), pair)) in self.buffers.iter().zip(outputs) {
+            let (descriptor, usage) = (BufferDescriptor(gather(slots, planned.descriptor)), planned.usage);
+            *shape = descriptor.shape(usage.formatted);
+            let lead_in = descriptor.0[0] & (self.alignment - 1);
+            let size = planned.reach.size(descriptor, *shape);
+            let size = size.map(|size| if size == 0 { 0 } else { (u64::from(lead_in) + size + 3) & !3 });
+            *buffer = Buffer { address: descriptor.base() - u64::from(lead_in), size, descriptor, usage };
+            *pair = [lead_in, descriptor.records()];
         }
-        found.draw_words.extend(self.words.iter().map(|slot| found.slots[slot.index()] as u32));
+        for (word, slot) in words.iter_mut().zip(&self.words) {
+            *word = slots[slot.index()];
+        }
     }
 }

@@ -12,9 +12,9 @@ use hotshade_plugin_api::ir::{
     Access, Builder, Effect, Formatted, Function, Lanes, Op, Property, Slot as Kind, Type, Value,
 };
 
-use super::graph::Graph;
-use super::step::{Slot, Source, Step};
-use super::{Plan, PlannedBuffer};
+use super::graph::{Graph, Id, Node, Source};
+use super::step::is_computable;
+use super::{Plan, PlannedBuffer, USER_DATA_WORDS};
 
 /// Past this many nodes, further values count as varying. It bounds the work of a draw.
 const MAX_NODES: usize = 1 << 14;
@@ -38,46 +38,68 @@ impl Plan {
         if functions.iter().any(|function| function.properties.has(Property::DRAW_WORDS)) {
             return Err(Refusal::malformed("the function has draw words already, which only the plan may give"));
         }
-        let mut plan =
-            Self { steps: Vec::new(), buffers: Vec::new(), words: Vec::new(), alignment, follows_pointers: false };
-        let mut graph = Graph::default();
+        let mut draft = Draft { graph: Graph::new(), buffers: Vec::new(), words: Vec::new(), follows_pointers: false };
         let mut inputs = Vec::new();
         for (number, function) in (0..).zip(functions.iter_mut()) {
-            let mut slice = Slice::new(function, number, &mut graph);
+            let mut slice = Slice::new(function, number, &mut draft);
             slice.find_nodes();
-            slice.bind(&mut plan, target.get(Feature::BOUND_BUFFERS).min(MAX_BUFFERS) as usize);
-            inputs.push(slice.finish(&mut plan));
+            slice.bind(target.get(Feature::BOUND_BUFFERS).min(MAX_BUFFERS) as usize);
+            inputs.push(slice.finish());
         }
         // Only now is it known how many words the buffers take.
         for (function, inputs) in functions.iter_mut().zip(inputs) {
-            inputs.into_iter().for_each(|(value, node)| plan.pass_in(function, value, node, &mut graph));
+            inputs.into_iter().for_each(|(value, node)| draft.pass_in(function, value, node));
         }
         for function in functions {
-            function.properties.set(Property::BUFFERS, plan.buffers.len() as u64);
-            function.properties.set(Property::DRAW_WORDS, (2 * plan.buffers.len() + plan.words.len()) as u64);
+            function.properties.set(Property::BUFFERS, draft.buffers.len() as u64);
+            function.properties.set(Property::DRAW_WORDS, (2 * draft.buffers.len() + draft.words.len()) as u64);
         }
-        let descriptors = plan.buffers.iter_mut().flat_map(|buffer| &mut buffer.descriptor);
-        plan.steps = graph.into_steps(&mut descriptors.chain(&mut plan.words).collect::<Vec<_>>());
-        Ok(plan)
+        Ok(draft.finish(alignment))
     }
+}
 
+/// A plan whose results are still nodes.
+struct Draft {
+    graph: Graph,
+    buffers: Vec<PlannedBuffer<Id>>,
+    words: Vec<Id>,
+    follows_pointers: bool,
+}
+
+impl Draft {
     /// Makes user data or a code address into draw words.
-    fn pass_in(&mut self, function: &mut Function, value: Value, node: Slot, graph: &mut Graph) {
-        let mut draw_word = |node| {
-            let position = self.words.iter().position(|word| *word == node).unwrap_or_else(|| {
-                self.words.push(node);
-                self.words.len() - 1
-            });
-            (2 * self.buffers.len() + position) as u32
-        };
+    fn pass_in(&mut self, function: &mut Function, value: Value, node: Id) {
         if function[value].op == Op::USER_DATA {
-            return function.replace(value, Op::DRAW_WORD, &[], draw_word(node).into());
+            return function.replace(value, Op::DRAW_WORD, &[], self.draw_word(node).into());
         }
         let mut builder = Builder::new(function);
         builder.insert_before(value);
-        let halves = [Op::LOW, Op::HIGH].map(|half| graph.node(Step::compute(half, Type::B64, 0, [node; 3])));
-        let halves = halves.map(|half| builder.draw_word(draw_word(half)));
+        let halves = [Op::LOW, Op::HIGH].map(|op| {
+            let half = self.graph.add(Node::Compute { op, ty: Type::B64, immediate: 0, operands: [node; 3] });
+            builder.draw_word(self.draw_word(half))
+        });
         function.replace(value, Op::PACK, &halves, 0);
+    }
+
+    fn draw_word(&mut self, node: Id) -> u32 {
+        let position = self.words.iter().position(|word| *word == node).unwrap_or_else(|| {
+            self.words.push(node);
+            self.words.len() - 1
+        });
+        (2 * self.buffers.len() + position) as u32
+    }
+
+    fn finish(self, alignment: u32) -> Plan {
+        let descriptors = self.buffers.iter().flat_map(|buffer| &buffer.descriptor);
+        let schedule = self.graph.schedule(descriptors.chain(&self.words).copied());
+        let buffers = self.buffers.iter().map(|&PlannedBuffer { descriptor, usage, reach }| PlannedBuffer {
+            descriptor: descriptor.map(|id| schedule.slot(id)),
+            usage,
+            reach,
+        });
+        let (buffers, words) = (buffers.collect(), self.words.iter().map(|id| schedule.slot(*id)).collect());
+        let follows_pointers = self.follows_pointers;
+        Plan { steps: schedule.steps, slots: schedule.slots, buffers, words, alignment, follows_pointers }
     }
 }
 
@@ -87,52 +109,78 @@ enum Known {
     Varies,
     /// In the slice, and not reached yet.
     Pending,
-    Node(Slot),
+    Node(Id),
 }
 
 struct Slice<'a> {
     function: &'a mut Function,
     /// The function's position in the request.
     number: u32,
-    graph: &'a mut Graph,
+    draft: &'a mut Draft,
     /// The slice, with each value after those that dominate it.
     values: Vec<Value>,
     /// Every instruction that takes a place.
     accesses: Vec<Value>,
     known: Vec<Known>,
-    live: Vec<bool>,
+    /// How often instructions outside the slice use each value, and at least once if a needed one within it does.
+    uses: Vec<u32>,
 }
 
 impl<'a> Slice<'a> {
-    fn new(function: &'a mut Function, number: u32, graph: &'a mut Graph) -> Self {
-        let mut known = vec![Known::Varies; function.value_count()];
-        let (mut unvisited, mut accesses) = (Vec::new(), Vec::new());
+    fn new(function: &'a mut Function, number: u32, draft: &'a mut Draft) -> Self {
+        let mut uses = vec![0; function.value_count()];
+        let (mut roots, mut accesses) = (Vec::with_capacity(16), Vec::with_capacity(16));
         for (value, inst) in function.placed() {
             match inst.op {
-                Op::DESCRIPTOR | Op::USER_DATA | Op::CODE_ADDRESS => unvisited.push(value),
+                Op::DESCRIPTOR | Op::USER_DATA | Op::CODE_ADDRESS => roots.push(value),
                 Op::LOAD | Op::STORE | Op::LOAD_FORMATTED | Op::STORE_FORMATTED | Op::ATOMIC => accesses.push(value),
                 _ => {}
             }
+            function.operands(value).iter().for_each(|operand| uses[operand.index()] += 1);
         }
-        while let Some(value) = unvisited.pop() {
-            let (op, info) = (function[value].op, function[value].op.info());
-            let may_be_computed = op != Op::CONST && info.lanes == Lanes::Each && info.effect != Effect::Writes;
-            if may_be_computed && std::mem::replace(&mut known[value.index()], Known::Pending) != Known::Pending {
-                unvisited.extend(function.operands(value));
-            }
-        }
+        let known = vec![Known::Varies; function.value_count()];
+        let mut slice = Self { function, number, draft, values: Vec::with_capacity(64), accesses, known, uses };
+        slice.gather(roots);
+        slice
+    }
 
-        let (mut values, mut live) = (Vec::new(), vec![false; function.value_count()]);
-        for block in Flow::new(function).order() {
-            for value in function.insts(*block) {
-                if known[value.index()] == Known::Pending {
-                    values.push(value);
-                } else {
-                    function.operands(value).iter().for_each(|operand| live[operand.index()] = true);
+    /// Finds all that feeds the roots, with operands first. A phi's inputs are further roots, as loops lead back to it.
+    fn gather(&mut self, mut roots: Vec<Value>) {
+        let function = &*self.function;
+        let mut path: Vec<(Value, std::slice::Iter<'_, Value>)> = Vec::with_capacity(16);
+        let (mut has_phis, mut next_root) = (false, 0);
+        loop {
+            let found = match path.last_mut() {
+                None if next_root == roots.len() => break,
+                None => {
+                    next_root += 1;
+                    roots[next_root - 1]
                 }
+                Some(&mut (value, ref mut operands)) => match operands.next() {
+                    Some(operand) => *operand,
+                    None => {
+                        function.operands(value).iter().for_each(|operand| self.uses[operand.index()] -= 1);
+                        self.values.push(value);
+                        path.pop();
+                        continue;
+                    }
+                },
+            };
+            let (op, info) = (function[found].op, function[found].op.info());
+            let may_be_computed = op != Op::CONST && info.lanes == Lanes::Each && info.effect != Effect::Writes;
+            if may_be_computed && std::mem::replace(&mut self.known[found.index()], Known::Pending) != Known::Pending {
+                let mut operands = function.operands(found).iter();
+                if op == Op::PHI {
+                    roots.extend(&mut operands);
+                    has_phis = true;
+                }
+                path.push((found, operands));
             }
         }
-        Self { function, number, graph, values, accesses, known, live }
+        if has_phis {
+            let flow = Flow::new(function);
+            self.values.sort_by_key(|value| function.block_of(*value).and_then(|block| flow.position(block)));
+        }
     }
 
     /// Guesses that a loop leaves its phis as they came in, and starts again whenever a guess proves wrong.
@@ -157,7 +205,7 @@ impl<'a> Slice<'a> {
         }
     }
 
-    fn common_input(&mut self, phi: Value, ignore_pending: bool) -> Option<Slot> {
+    fn common_input(&mut self, phi: Value, ignore_pending: bool) -> Option<Id> {
         let mut common = None;
         for position in 0..self.function.operands(phi).len() {
             let input = self.function.operands(phi)[position];
@@ -171,15 +219,15 @@ impl<'a> Slice<'a> {
         common
     }
 
-    fn node_of(&mut self, value: Value) -> Option<Slot> {
+    fn node_of(&mut self, value: Value) -> Option<Id> {
         match self.known[value.index()] {
             Known::Node(node) => Some(node),
-            _ => self.function.as_constant(value).map(|bits| self.graph.node(Step::Constant(bits))),
+            _ => self.function.as_constant(value).map(|bits| self.draft.graph.add(Node::Constant(bits))),
         }
     }
 
     /// The nodes of an instruction's operands, padded to `N` with the first.
-    fn operand_nodes<const N: usize>(&mut self, value: Value) -> Option<[Slot; N]> {
+    fn operand_nodes<const N: usize>(&mut self, value: Value) -> Option<[Id; N]> {
         let mut nodes = [self.node_of(*self.function.operands(value).first()?)?; N];
         for position in 1..self.function.operands(value).len() {
             *nodes.get_mut(position)? = self.node_of(self.function.operands(value)[position])?;
@@ -188,12 +236,13 @@ impl<'a> Slice<'a> {
     }
 
     /// Buffers, places and wide loads have no node. Their users look through them.
-    fn node_for(&mut self, value: Value) -> Option<Slot> {
+    fn node_for(&mut self, value: Value) -> Option<Id> {
         let (inst, first) = (self.function[value], self.function.operands(value).first().copied());
-        let step = match inst.op {
-            Op::USER_DATA => Step::UserData { function: self.number, index: inst.immediate as u32 },
-            Op::CODE_ADDRESS => Step::ProgramAddress(inst.immediate as u32),
-            _ if self.graph.len() >= MAX_NODES => return None,
+        let node = match inst.op {
+            Op::USER_DATA if inst.immediate >= USER_DATA_WORDS as u64 => Node::UserData(u32::MAX),
+            Op::USER_DATA => Node::UserData(self.number * USER_DATA_WORDS as u32 + inst.immediate as u32),
+            Op::CODE_ADDRESS => Node::ProgramAddress(inst.immediate as u32),
+            _ if self.draft.graph.len() >= MAX_NODES => return None,
             Op::COPY => return self.node_of(first?),
             Op::LOAD if inst.ty == Type::B32 => self.read(value, 0)?,
             Op::EXTRACT if self.function[first?].op == Op::LOAD => self.read(first?, inst.immediate as i32)?,
@@ -203,14 +252,15 @@ impl<'a> Slice<'a> {
                 if ty == Type::B64 && matches!(op.info().operands[0], Kind::Float | Kind::F64) {
                     return None;
                 }
-                Some(Step::compute(op, ty, inst.immediate, self.operand_nodes(value)?)).filter(Step::is_valid)?
+                let (operands, immediate) = (self.operand_nodes(value)?, inst.immediate);
+                is_computable(op, ty, immediate).then_some(Node::Compute { op, ty, immediate, operands })?
             }
         };
-        Some(self.graph.node(step))
+        Some(self.draft.graph.add(node))
     }
 
     /// One word of a load.
-    fn read(&mut self, load: Value, word: i32) -> Option<Step> {
+    fn read(&mut self, load: Value, word: i32) -> Option<Node> {
         let function = &*self.function;
         let (access, &[place, mask]) = (Access::from_bits(function[load].immediate), function.operands(load)) else {
             return None;
@@ -225,7 +275,7 @@ impl<'a> Slice<'a> {
                 let start = match function.as_constant(start) {
                     Some(bytes) => {
                         offset = offset.wrapping_add(bytes as i32);
-                        self.graph.node(Step::Constant(0))
+                        self.draft.graph.add(Node::Constant(0))
                     }
                     None => self.node_of(start)?,
                 };
@@ -234,17 +284,18 @@ impl<'a> Slice<'a> {
             }
             _ => return None,
         };
-        Some(Step::Read { source, offset, words: 1 })
+        Some(Node::Read { source, offset })
     }
 
     /// Binds the descriptors that the rest of the function needs, and marks what is still needed after that.
-    fn bind(&mut self, plan: &mut Plan, most: usize) {
-        let mut needed: VecDeque<_> = self.values.iter().copied().filter(|value| self.live[value.index()]).collect();
+    fn bind(&mut self, most: usize) {
+        let mut needed: VecDeque<_> =
+            self.values.iter().copied().filter(|value| self.uses[value.index()] > 0).collect();
         while let Some(value) = needed.pop_front() {
             if self.function[value].op == Op::DESCRIPTOR
                 && let Some(descriptor) = self.operand_nodes(value)
             {
-                let buffers = &mut plan.buffers;
+                let buffers = &mut self.draft.buffers;
                 let index = buffers.iter().position(|buffer| buffer.descriptor == descriptor).unwrap_or(buffers.len());
                 if index < most {
                     if index == buffers.len() {
@@ -258,17 +309,17 @@ impl<'a> Slice<'a> {
                 }
             }
             let operands = self.function.operands(value).iter();
-            needed.extend(operands.filter(|operand| !std::mem::replace(&mut self.live[operand.index()], true)));
+            needed.extend(operands.filter(|operand| std::mem::replace(&mut self.uses[operand.index()], 1) == 0));
         }
     }
 
     /// Removes what only fed the plan, and notes how buffers are used. Gives the inputs that the function still needs.
-    fn finish(self, plan: &mut Plan) -> Vec<(Value, Slot)> {
-        let function = self.function;
+    fn finish(self) -> Vec<(Value, Id)> {
+        let (function, plan) = (self.function, self.draft);
         let mut inputs = Vec::new();
         for value in self.values {
             match (function[value].op, self.known[value.index()]) {
-                _ if !self.live[value.index()] => function.remove(value),
+                _ if self.uses[value.index()] == 0 => function.remove(value),
                 (Op::USER_DATA | Op::CODE_ADDRESS, Known::Node(node)) => inputs.push((value, node)),
                 _ => {}
             }
@@ -285,7 +336,7 @@ impl<'a> Slice<'a> {
     }
 }
 
-impl PlannedBuffer {
+impl PlannedBuffer<Id> {
     fn note(&mut self, function: &Function, access: Value, place: Value) {
         let (op, usage) = (function[access].op, &mut self.usage);
         usage.read |= !matches!(op, Op::STORE | Op::STORE_FORMATTED);

@@ -34,8 +34,7 @@ fn parse(body: &str) -> Function {
 }
 
 fn resolve(plan: &Plan, memory: &Region) -> Resources {
-    let (mut found, inputs) =
-        (Resources::default(), Inputs { user_data: &[&USER_DATA], program_addresses: &[PROGRAM] });
+    let (mut found, inputs) = (Resources::default(), Inputs { user_data: &USER_DATA, program_addresses: &[PROGRAM] });
     plan.resolve(&inputs, |address, bytes| memory.read(address, bytes), &mut found);
     found
 }
@@ -141,6 +140,15 @@ fn a_failed_read_empties_only_the_buffers_that_depend_on_it() {
 }
 
 #[test]
+fn a_failed_read_does_not_matter_where_the_shader_chooses_another() {
+    let body =
+        "%lost = global %table [-16]\n%there = global %table [+16]\n%a = load %lost, true\n%b = load %there, true
+        %takes_b = ieq %number, 42\n%base = select %takes_b, %b, %a";
+    let body = format!("{body}\n%out = descriptor %base, 1, 8, {RAW}\n%p = flat_element %out, 0\nstore %p, 7, true");
+    assert_eq!(slice(&body, &Target::desktop()).2.buffers()[0].address, PROGRAM + 0x200);
+}
+
+#[test]
 fn the_bound_range_covers_all_that_the_shader_can_reach() {
     for (word3, place, size) in [
         (0, "element %b, %lane, 0, 0", Some(24)),
@@ -160,7 +168,7 @@ fn random_programs_do_the_same_with_their_plan() {
         let case = Case::new(seed, Options::default());
         let (mut functions, mut found) = ([case.function.clone()], Resources::default());
         let plan = Plan::slice(&mut functions, &Target::desktop().with(Feature::BOUND_BUFFERS, 1 + seed % 3)).unwrap();
-        let inputs = Inputs { user_data: &[&case.user_data], program_addresses: &[] };
+        let inputs = Inputs { user_data: &case.user_data, program_addresses: &[] };
         plan.resolve(&inputs, |address, bytes| case.memory.read(address, bytes), &mut found);
         let buffers: Vec<_> = found.buffers().iter().map(|buffer| buffer.descriptor).collect();
         let dispatch =
@@ -176,7 +184,9 @@ fn stages_share_buffers_and_keep_their_own_user_data() {
     let body = format!("%b = descriptor 0x1100, 1, 8, {RAW}\n%p = flat_element %b, 0\nstore %p, %number, true");
     let (mut functions, mut found) = ([parse(&body), parse(&body)], Resources::default());
     let plan = Plan::slice(&mut functions, &Target::desktop()).unwrap();
-    plan.resolve(&Inputs { user_data: &[&[0, 0, 5], &[0, 0, 6]], program_addresses: &[] }, |_, _| false, &mut found);
+    let mut user_data = [0; 35];
+    (user_data[2], user_data[34]) = (5, 6);
+    plan.resolve(&Inputs { user_data: &user_data, program_addresses: &[] }, |_, _| false, &mut found);
     assert_eq!(found.draw_words(), [0, 8, 5, 6]);
     assert_eq!(functions.each_ref().map(verify), [Ok(()), Ok(())]);
     assert!(Plan::slice(&mut functions, &Target::desktop()).is_err());

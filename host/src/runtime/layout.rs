@@ -9,9 +9,12 @@ use super::Error;
 
 /// The set and binding of each role, and the push constant bytes that we may use. Clones are cheap.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Layout {
+pub struct Layout(Arc<Places>);
+
+#[derive(Debug, PartialEq, Eq)]
+struct Places {
     /// Sorted by role, so that equal layouts have equal keys.
-    bindings: Arc<[Binding]>,
+    bindings: Vec<Binding>,
     push: Range<u32>,
 }
 
@@ -33,11 +36,11 @@ impl Layout {
         if push.start > push.end || !(push.start | push.end).is_multiple_of(4) {
             return Err(Error::Invalid(format!("the push range {push:?} is not made of whole words")));
         }
-        Ok(Self { bindings: bindings.into(), push })
+        Ok(Self(Arc::new(Places { bindings, push })))
     }
 
     pub(super) fn with_shapes<'a>(&'a self, shapes: &'a [BufferShape]) -> Specialisation<'a> {
-        Specialisation::new(&self.bindings, self.push.clone(), shapes)
+        Specialisation::new(&self.0.bindings, self.0.push.clone(), shapes)
     }
 }
 
@@ -45,6 +48,7 @@ impl Layout {
 impl Default for Layout {
     fn default() -> Self {
         let roles = [BindingRole::BUFFERS, BindingRole::DRAW_WORDS, BindingRole::RANGE_TABLE, BindingRole::WORKSPACE];
-        Self { bindings: roles.map(|role| Binding { role, set: 0, binding: role.0, count: 0 }).into(), push: 0..128 }
+        let bindings = roles.map(|role| Binding { role, set: 0, binding: role.0, count: 0 }).into();
+        Self(Arc::new(Places { bindings, push: 0..128 }))
     }
 }

@@ -8,7 +8,7 @@ use hotshade_cache::{Fetch, Key, Pin};
 
 use super::counters::count;
 use super::keys::plan_object;
-use super::shader::{Variant, Version};
+use super::shader::{Served, Variant, Version};
 use super::tasks::Worker;
 use super::{Error, Shader};
 use crate::compile::{Failure, Source};
@@ -45,7 +45,7 @@ impl Worker<'_> {
         let survey = self.compiler().survey(source)?;
         let keys = self.shared.kinds.keys(self.set, source, &survey);
         let (generation, chain) = (self.set.generation, self.set.chain);
-        Ok(Version { generation, chain, survey, keys, variants: Vec::new(), refusal: None })
+        Ok(Version { generation, chain, survey, keys, plan: None, variants: Vec::new(), refusal: None })
     }
 
     /// Gets what is wanted under this worker's plugins, and lets it serve the shader's draws.
@@ -59,6 +59,7 @@ impl Worker<'_> {
         for (variant, purpose) in wants.modules.iter().filter(|(variant, _)| Some(variant.shapes.len()) == buffers) {
             self.add_module(shader.source(), &mut prepared, variant, *purpose)?;
         }
+        prepared.version.plan = prepared.plan.as_ref().map(Pin::handle);
         shader.publish(&prepared.version);
         shader.0.is_prepared.store(true, Ordering::Relaxed);
         Ok(prepared)
@@ -126,7 +127,7 @@ impl Worker<'_> {
             count(&self.shared.tally.specialisations);
             Ok(self.store(&key, purpose, Built::Words(words), start.elapsed()))
         })?;
-        prepared.version.variants.push((variant.clone(), key));
+        prepared.version.variants.push(Served { variant: variant.clone(), key, handle: module.handle() });
         prepared.modules.push(module);
         Ok(())
     }

@@ -7,11 +7,10 @@ use std::sync::atomic::Ordering;
 use std::time::Instant;
 
 use hotshade_cache::{Handle, Key, Pin};
-use hotshade_plugin_api::compile::BufferShape;
 
 use super::counters::count;
 use super::prepare::{Prepared, Purpose, Wants};
-use super::shader::{Variant, Version};
+use super::shader::{Served, Variant, Version};
 use super::workers::Priority;
 use super::{Buffer, Error, GuestMemory, Layout, Module, Runtime, Shader};
 use crate::compile::modules;
@@ -32,8 +31,6 @@ pub struct Draw<'a> {
 #[derive(Default)]
 pub struct Resolved {
     resources: Resources,
-    /// Those of the resources, unless some were assumed.
-    shapes: Vec<BufferShape>,
     /// The plan that gave the resources.
     plan: Option<(Key, Handle)>,
     module: Option<Pin>,
@@ -62,7 +59,7 @@ impl Resolved {
         self.resources.reads()
     }
 
-    /// The reads that the callback refused, which leave the buffers behind them empty. This need not be a fault,
+    /// The reads that the callback refused, which count as zeros. This need not be a fault,
     /// since the plan also reads for paths that the shader will not take.
     pub fn failed_reads(&self) -> &[Range<u64>] {
         self.resources.failed_reads()
@@ -118,18 +115,46 @@ impl Runtime {
         resolved.generation == self.shared.plugins.generation() && cache.touch(plan) && cache.touch(module.handle())
     }
 
+    /// A shader that is current, with its plan and its module resident, needs no more than this.
+    #[inline(always)]
     fn serve(&self, mut request: Request<'_>, into: &mut Resolved) -> Result<(), Error> {
-        into.release();
-        let version = request.shader.0.version.load();
-        let is_current =
-            version.generation >= self.shared.plugins.generation() || self.follow_swap(request.shader, &version);
-        let may_serve = is_current || !version.variants.is_empty();
-        // The pin keeps the plan from being evicted, and built again, while a worker makes the module.
-        let plan = may_serve.then(|| self.shared.find(&version.keys.plan, Purpose::Use)).flatten();
-        if let Some(plan) = &plan {
-            request.evaluate(&version, plan, into)?;
-            into.module = self.find_module(&request, &version, into);
+        let (cache, version) = (&self.shared.cache, request.shader.0.version.load());
+        let is_current = version.generation >= self.shared.plugins.generation();
+        let Some(plan) = version.plan.filter(|_| is_current).and_then(|handle| cache.pin(handle)) else {
+            return self.serve_slowly(request, &version, None, into);
+        };
+        request.evaluate(&version, &plan, into)?;
+        let served = version.module(request.draw.layout, into.resources.shapes());
+        let held = into.module.as_ref().map(Pin::handle);
+        if !served.is_some_and(|served| held == Some(served.handle) && cache.touch(served.handle)) {
+            into.module = served.and_then(|served| cache.pin(served.handle));
         }
+        if into.module.is_none() {
+            return self.serve_slowly(request, &version, Some(plan), into);
+        }
+        into.generation = version.generation;
+        Ok(())
+    }
+
+    /// Follows a swap, and loads or builds what is missing. A `plan` that is given has been evaluated already.
+    #[cold]
+    fn serve_slowly(
+        &self,
+        mut request: Request<'_>,
+        version: &Version,
+        mut plan: Option<Pin>,
+        into: &mut Resolved,
+    ) -> Result<(), Error> {
+        let is_current =
+            version.generation >= self.shared.plugins.generation() || self.follow_swap(request.shader, version);
+        // The pin keeps the plan from being evicted, and built again, while a worker makes the module.
+        if plan.is_none() {
+            into.release();
+            let may_serve = is_current || !version.variants.is_empty();
+            plan = may_serve.then(|| self.shared.find(&version.keys.plan, Purpose::Use)).flatten();
+            plan.iter().try_for_each(|plan| request.evaluate(version, plan, into))?;
+        }
+        into.module = plan.as_ref().and_then(|_| self.find_module(&request, version, into));
         if into.module.is_some() {
             into.generation = version.generation;
             if !is_current {
@@ -140,7 +165,6 @@ impl Runtime {
         if let Some(error) = version.refusal.as_ref().filter(|_| is_current) {
             return Err(error.clone());
         }
-        drop(version);
 
         let (start, generation) = (Instant::now(), self.shared.plugins.generation());
         let built = self.build(&mut request, into);
@@ -166,7 +190,7 @@ impl Runtime {
         {
             self.queue(Priority::Background, shader, |worker, shader| {
                 let old = shader.0.version.load_full();
-                let modules = old.variants.iter().map(|(variant, _)| (variant.clone(), Purpose::Ahead)).collect();
+                let modules = old.variants.iter().map(|it| (it.variant.clone(), Purpose::Ahead)).collect();
                 let wants = Wants { plan: Some(Purpose::Ahead), spirv: None, modules };
                 if old.generation >= worker.set.generation { Ok(()) } else { worker.prepare(shader, &wants).map(drop) }
             });
@@ -174,16 +198,22 @@ impl Runtime {
         false
     }
 
-    /// The module for the shapes in `resolved`, if it is resident or on disk.
+    /// The module for the shapes in `resolved`, if it is resident or on disk. The shader remembers where it is.
     fn find_module(&self, request: &Request<'_>, version: &Version, resolved: &Resolved) -> Option<Pin> {
-        let (layout, shapes) = (request.draw.layout, &resolved.shapes);
-        if let Some(key) = version.module(layout, shapes) {
-            return self.shared.find(key, Purpose::Use);
-        }
-        let key = self.shared.kinds.module(&version.keys, &layout.with_shapes(shapes));
+        let (layout, shapes) = (request.draw.layout, resolved.resources.shapes());
+        let served = version.module(layout, shapes);
+        let key =
+            served.map_or_else(|| self.shared.kinds.module(&version.keys, &layout.with_shapes(shapes)), |it| it.key);
         let module = self.shared.find(&key, Purpose::Use)?;
-        let variant = Variant { layout: layout.clone(), shapes: shapes.clone() };
-        request.shader.publish(&Version { variants: vec![(variant, key)], ..version.clone() });
+        let (plan, handle) = (resolved.plan.map(|(_, handle)| handle), module.handle());
+        if version.plan != plan || served.is_none_or(|it| it.handle != handle) {
+            let variant = Variant { layout: layout.clone(), shapes: shapes.to_vec() };
+            request.shader.publish(&Version {
+                plan,
+                variants: vec![Served { variant, key, handle }],
+                ..version.clone()
+            });
+        }
         Some(module)
     }
 
@@ -193,8 +223,9 @@ impl Runtime {
         // What one round built stays pinned through the next.
         let mut _pinned: Prepared;
         loop {
-            let variant =
-                into.plan.map(|_| Variant { layout: request.draw.layout.clone(), shapes: into.shapes.clone() });
+            let variant = into
+                .plan
+                .map(|_| Variant { layout: request.draw.layout.clone(), shapes: into.resources.shapes().to_vec() });
             let wants = Wants {
                 plan: Some(if variant.is_some() { Purpose::Ahead } else { Purpose::Use }),
                 spirv: None,
@@ -208,7 +239,7 @@ impl Runtime {
             {
                 request.evaluate(version, plan, into)?;
             }
-            let fits = variant.is_some_and(|variant| variant.shapes == into.shapes);
+            let fits = variant.is_some_and(|variant| variant.shapes == into.resources.shapes());
             into.generation = version.generation;
             into.module = prepared.modules.pop().filter(|_| fits).or_else(|| self.find_module(request, version, into));
             if into.module.is_some() {
@@ -220,18 +251,17 @@ impl Runtime {
 }
 
 impl Request<'_> {
+    #[inline(always)]
     fn evaluate(&mut self, version: &Version, entry: &Pin, into: &mut Resolved) -> Result<(), Error> {
-        let plan = entry.object::<Plan>().ok_or_else(|| Error::Internal("a plan entry holds no plan".into()))?;
-        let inputs = Inputs { user_data: &[self.draw.user_data], program_addresses: self.shader.addresses() };
+        let Some(plan) = entry.object::<Plan>() else {
+            into.release();
+            return Err(Error::Internal("a plan entry holds no plan".into()));
+        };
+        let inputs = Inputs { user_data: self.draw.user_data, program_addresses: self.shader.addresses() };
         plan.resolve(&inputs, |address, bytes| self.memory.read(address, bytes), &mut into.resources);
         into.plan = Some((version.keys.plan, entry.handle()));
-        into.shapes.clear();
-        into.shapes.extend_from_slice(into.resources.shapes());
         if self.assumes_raw {
-            let buffers = into.shapes.iter_mut().zip(into.resources.buffers());
-            for (shape, _) in buffers.filter(|(_, buffer)| matches!(buffer.descriptor.0, [0, 0, 0, _] | [.., 0])) {
-                *shape = BufferShape::RAW;
-            }
+            into.resources.assume_shapes();
         }
         Ok(())
     }

@@ -1,13 +1,13 @@
 //! A registered shader: its source, and which cache entries serve its draws now.
 //!
-//! It holds keys and never an entry, so that what stays in memory is for the policies to say.
+//! It holds keys and handles, and never an entry, so that what stays in memory is for the policies to say.
 
 use std::fmt;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64};
 
 use arc_swap::ArcSwap;
-use hotshade_cache::Key;
+use hotshade_cache::{Handle, Key};
 use hotshade_plugin_api::compile::{BufferShape, Survey};
 
 use super::keys::Keys;
@@ -41,8 +41,10 @@ pub(super) struct Version {
     pub chain: Identity,
     pub survey: Survey,
     pub keys: Keys,
+    /// Where the plan was last seen in memory, which spares a draw the search by key.
+    pub plan: Option<Handle>,
     /// The modules that draws have asked for, the latest first.
-    pub variants: Vec<(Variant, Key)>,
+    pub variants: Vec<Served>,
     /// Why the plugins of `generation` give no shader, so that no draw has them try again.
     pub refusal: Option<Error>,
 }
@@ -54,9 +56,18 @@ pub(super) struct Variant {
     pub shapes: Vec<BufferShape>,
 }
 
+/// A module that a draw has had, and where it was last seen in memory.
+#[derive(Clone)]
+pub(super) struct Served {
+    pub variant: Variant,
+    pub key: Key,
+    pub handle: Handle,
+}
+
 impl Version {
-    pub fn module(&self, layout: &Layout, shapes: &[BufferShape]) -> Option<&Key> {
-        self.variants.iter().find(|(it, _)| it.shapes == shapes && it.layout == *layout).map(|(_, key)| key)
+    #[inline]
+    pub fn module(&self, layout: &Layout, shapes: &[BufferShape]) -> Option<&Served> {
+        self.variants.iter().find(|it| it.variant.shapes == shapes && it.variant.layout == *layout)
     }
 }
 
@@ -90,7 +101,8 @@ impl Shader {
         self.0.version.rcu(|old| {
             let mut next = if new.generation >= old.generation { new.clone() } else { Version::clone(old) };
             if new.keys == old.keys {
-                let others = old.variants.iter().filter(|variant| !new.variants.contains(variant));
+                let others = old.variants.iter().filter(|old| new.variants.iter().all(|new| new.key != old.key));
+                next.plan = new.plan.or(old.plan);
                 next.variants = new.variants.iter().chain(others).take(MAX_VARIANTS).cloned().collect();
             }
             next
