@@ -242,7 +242,7 @@ impl Game {
                 target: self.executor.target(),
             },
             user_data: &shader.user_data(tick),
-            groups: shader.groups(),
+            work: &job::Work::Dispatch(shader.groups()),
             inputs: &inputs,
             outputs: std::slice::from_ref(&output),
         };

@@ -123,9 +123,9 @@ pub fn register(
 
 /// The workgroups of a job that can be run.
 pub fn groups(job: &Job) -> Result<[u32; 3], JobError> {
-    match job.work {
-        Some(Work::Dispatch(groups)) => Ok(groups),
-        Some(Work::Draw) => Err(job.error("draw", "draws are not supported; only a dispatch can be run")),
+    match &job.work {
+        Some(Work::Dispatch(groups)) => Ok(*groups),
+        Some(Work::Draw(_)) => Err(job.error("draw", "draws are not supported; only a dispatch can be run")),
         None => Err(job.error("dispatch", "missing, so there is nothing to run")),
     }
 }

@@ -2,6 +2,7 @@
 //!
 //! An executor stands in for an emulator's GPU. `hotshade run` and the demo use one; an emulator needs none.
 
+mod draw;
 mod interpreter;
 mod memory;
 
@@ -9,6 +10,7 @@ use std::ops::Range;
 
 use hotshade_plugin_api::compile::Target;
 
+pub use draw::{ColorTarget, DrawCall, Indices, TargetFormat};
 pub use interpreter::Interpreter;
 pub use memory::{Memory, Unmapped};
 

@@ -7,7 +7,7 @@ use std::path::Path;
 use super::file::{self, JobFile, Number};
 use super::{FORMAT, Job, JobShader, Stage, Work, clip, read_limited, registers};
 use super::{MAX_CODE_BYTES, MAX_ITEMS, MAX_MEMORY_BYTES, MAX_READ_BYTES};
-use crate::executor::Memory;
+use crate::executor::{ColorTarget, DrawCall, Indices, Memory};
 
 /// On failure, the field and the cause.
 type Checked<T> = Result<T, (String, String)>;
@@ -23,7 +23,7 @@ pub fn job(path: &Path, file: JobFile) -> Checked<Job> {
     let registers = register_values(path, &file.registers.0)?;
     let memory = memory(path.parent().unwrap_or(path), &file.memory)?;
     let shaders = shaders(&file.shaders, &memory)?;
-    let work = work(&file, &shaders)?;
+    let work = work(&file, &shaders, &memory)?;
     if matches!(work, Some(Work::Dispatch(_))) {
         whole_groups_from_zero(&registers)?;
     }
@@ -128,8 +128,11 @@ fn shaders(listed: &[file::Shader], memory: &Memory) -> Checked<Vec<JobShader>> 
     let mut shaders: Vec<JobShader> = Vec::new();
     for (index, shader) in listed.iter().enumerate() {
         let field = |name: &str| format!("shaders[{index}]{name}");
-        let stages = [Stage::Compute, Stage::Vertex, Stage::Pixel];
-        let Some(stage) = stages.into_iter().find(|stage| stage.name().eq_ignore_ascii_case(&shader.stage)) else {
+        let is_named = |name: &str| name.eq_ignore_ascii_case(&shader.stage);
+        if let Some(name) = ["geometry", "hull", "domain", "tessellation"].into_iter().find(|name| is_named(name)) {
+            return fail(field(".stage"), format!("{name} shaders are not supported"));
+        }
+        let Some(stage) = Stage::ALL.into_iter().find(|stage| is_named(stage.name())) else {
             let cause = format!("expected compute, vertex or pixel, found {:?}", clip(&shader.stage));
             return fail(field(".stage"), cause);
         };
@@ -149,11 +152,11 @@ fn shaders(listed: &[file::Shader], memory: &Memory) -> Checked<Vec<JobShader>> 
     Ok(shaders)
 }
 
-fn work(file: &JobFile, shaders: &[JobShader]) -> Checked<Option<Work>> {
-    let (field, work, stages): (_, _, &[Stage]) = match (file.dispatch.as_deref(), file.draw) {
+fn work(file: &JobFile, shaders: &[JobShader], memory: &Memory) -> Checked<Option<Work>> {
+    let (field, work, stages): (_, _, &[Stage]) = match (file.dispatch.as_deref(), &file.draw) {
         (None, None) => return Ok(None),
         (Some(_), Some(_)) => return fail("draw", "a job has a dispatch or a draw, not both"),
-        (None, Some(_)) => ("draw", Work::Draw, &[Stage::Vertex, Stage::Pixel]),
+        (None, Some(listed)) => ("draw", Work::Draw(draw(listed, memory)?), &[Stage::Vertex, Stage::Pixel]),
         (Some(&[x, y, z]), None) => {
             let groups = |axis, count| word(|| format!("dispatch[{axis}]"), count);
             ("dispatch", Work::Dispatch([groups(0, x)?, groups(1, y)?, groups(2, z)?]), &[Stage::Compute])
@@ -166,6 +169,31 @@ fn work(file: &JobFile, shaders: &[JobShader]) -> Checked<Option<Work>> {
         Some(missing) => fail(field, format!("needs a {} shader in shaders", missing.name())),
         None => Ok(Some(work)),
     }
+}
+
+fn draw(listed: &file::Draw, memory: &Memory) -> Checked<DrawCall> {
+    let number = |name: &str, value| word(|| format!("draw.{name}"), value);
+    let indices = listed.indices.as_ref().map(|it| match it.r#type.trim().to_ascii_lowercase().as_str() {
+        "u16" => Ok(Indices::U16(it.address.0)),
+        "u32" => Ok(Indices::U32(it.address.0)),
+        _ => fail("draw.indices.type", format!("expected u16 or u32, found {:?}", clip(&it.r#type))),
+    });
+    count("draw.targets", listed.targets.as_ref().map_or(0, Vec::len))?;
+    let targets = listed.targets.iter().flatten().enumerate().map(|(index, it)| match it.format.parse() {
+        Ok(format) => Ok(ColorTarget { address: it.address.0, format }),
+        Err(cause) => fail(format!("draw.targets[{index}].format"), format!("{cause}, found {:?}", clip(&it.format))),
+    });
+    let call = DrawCall {
+        vertices: number("vertices", listed.vertices)?,
+        instances: number("instances", listed.instances.unwrap_or(Number(1)))?,
+        indices: indices.transpose()?,
+        width: number("width", listed.width)?,
+        height: number("height", listed.height)?,
+        targets: targets.collect::<Checked<_>>()?,
+        depth: listed.depth.as_ref().map(|depth| depth.address.0),
+    };
+    call.check(memory).or_else(|(field, cause)| fail(format!("draw.{field}"), cause))?;
+    Ok(call)
 }
 
 /// Refuses the registers that would give a dispatch other threads than its counts say.

@@ -4,7 +4,7 @@ use std::fmt;
 use std::path::PathBuf;
 
 use serde::Deserialize;
-use serde::de::{self, Deserializer, IgnoredAny, MapAccess, Visitor};
+use serde::de::{self, Deserializer, MapAccess, Visitor};
 
 #[derive(Deserialize)]
 #[serde(expecting = "a job, which is a JSON object")]
@@ -16,7 +16,7 @@ pub struct JobFile {
     pub registers: Registers,
     pub shaders: Vec<Shader>,
     pub dispatch: Option<Vec<Number>>,
-    pub draw: Option<IgnoredAny>,
+    pub draw: Option<Draw>,
     pub read: Option<Vec<Range>>,
 }
 
@@ -35,6 +35,38 @@ pub struct Shader {
     pub stage: String,
     pub address: Number,
     pub size: Option<Number>,
+}
+
+#[derive(Deserialize)]
+#[serde(expecting = "an object with vertices, a width, a height and targets")]
+pub struct Draw {
+    pub vertices: Number,
+    pub instances: Option<Number>,
+    pub indices: Option<Indices>,
+    pub width: Number,
+    pub height: Number,
+    pub targets: Option<Vec<Target>>,
+    pub depth: Option<Depth>,
+}
+
+#[derive(Deserialize)]
+#[serde(expecting = "an object with an address and a type")]
+pub struct Indices {
+    pub address: Number,
+    pub r#type: String,
+}
+
+#[derive(Deserialize)]
+#[serde(expecting = "an object with an address and a format")]
+pub struct Target {
+    pub address: Number,
+    pub format: String,
+}
+
+#[derive(Deserialize)]
+#[serde(expecting = "an object with an address")]
+pub struct Depth {
+    pub address: Number,
 }
 
 #[derive(Deserialize)]

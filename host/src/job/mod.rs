@@ -12,10 +12,13 @@ use std::io::{self, Read};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
+use hotshade_plugin_api::compile::Role;
+
 pub use registers::register_id;
 pub use save::Capture;
 
-use crate::executor::Memory;
+use crate::executor::{DrawCall, Memory};
+use crate::plan::USER_DATA_WORDS;
 
 /// The value of a job's `format` field.
 pub const FORMAT: &str = "hotshade-job/1";
@@ -51,6 +54,17 @@ pub enum Stage {
 }
 
 impl Stage {
+    const ALL: [Self; 3] = [Self::Compute, Self::Vertex, Self::Pixel];
+
+    /// What its program is registered as.
+    pub fn role(self) -> Role {
+        match self {
+            Self::Compute => Role::COMPUTE,
+            Self::Vertex => Role::VERTEX,
+            Self::Pixel => Role::PIXEL,
+        }
+    }
+
     /// The stage's name in a job file.
     pub fn name(self) -> &'static str {
         match self {
@@ -73,12 +87,12 @@ pub struct JobShader {
 }
 
 /// The work that a job asks for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Work {
     /// So many workgroups of the compute shader, in x, y and z.
     Dispatch([u32; 3]),
     /// A draw with the vertex and pixel shaders.
-    Draw,
+    Draw(DrawCall),
 }
 
 /// A job whose fields agree: every shader and every range to read lies in its memory.
@@ -117,6 +131,12 @@ impl Job {
     /// The value of a register.
     pub fn register(&self, id: u32) -> u32 {
         self.registers.binary_search_by_key(&id, |&(id, _)| id).map_or(0, |index| self.registers[index].1)
+    }
+
+    /// The user data registers of a stage, from the first.
+    pub fn user_data(&self, stage: Stage) -> [u32; USER_DATA_WORDS] {
+        let mut ids = registers::user_data(stage, |id| self.register(id));
+        std::array::from_fn(|_| ids.next().map_or(0, |id| self.register(id)))
     }
 
     /// An error about one of this job's fields.

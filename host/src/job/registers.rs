@@ -1,5 +1,7 @@
 //! The AMD names of gfx10 registers. A register's id is its byte address.
 
+use super::Stage;
+
 /// Registers that stand alone: every compute register, and the graphics ones that a shader can depend on.
 #[rustfmt::skip]
 const SINGLE: &[(&str, u32)] = &[
@@ -48,7 +50,9 @@ const SINGLE: &[(&str, u32)] = &[
     ("VGT_GS_MODE", 0x28A40), ("VGT_GS_ONCHIP_CNTL", 0x28A44), ("VGT_GS_OUT_PRIM_TYPE", 0x28A6C),
     ("VGT_PRIMITIVEID_EN", 0x28A84), ("VGT_ESGS_RING_ITEMSIZE", 0x28AAC), ("VGT_GS_MAX_VERT_OUT", 0x28B38),
     ("GE_NGG_SUBGRP_CNTL", 0x28B4C), ("VGT_SHADER_STAGES_EN", 0x28B54),
-    ("VGT_PRIMITIVE_TYPE", 0x30908), ("GE_CNTL", 0x3096C),
+    ("PA_SC_AA_CONFIG", 0x28BE0), ("PA_SC_MODE_CNTL_1", 0x28A4C), ("DB_EQAA", 0x28804), ("PA_CL_CLIP_CNTL", 0x28810),
+    ("PA_SU_SC_MODE_CNTL", 0x28814), ("PA_CL_VTE_CNTL", 0x28818), ("CB_COLOR_CONTROL", 0x28808),
+    ("VGT_STRMOUT_CONFIG", 0x28B94), ("VGT_PRIMITIVE_TYPE", 0x30908), ("GE_CNTL", 0x3096C),
 ];
 
 /// Numbered registers: the name before the number, the first one's id, and how many there are.
@@ -75,6 +79,20 @@ pub fn register_id(name: &str) -> Option<u32> {
             (index < count).then(|| first + 4 * index)
         })
     })
+}
+
+/// The ids of a stage's user data registers. `value` gives a register's value by its id.
+pub(super) fn user_data(stage: Stage, value: impl Fn(u32) -> u32) -> impl Iterator<Item = u32> {
+    const VGT_SHADER_STAGES_EN: u32 = 0x28B54;
+    const PRIMGEN_EN: u32 = 1 << 13;
+    let prefix = match stage {
+        Stage::Compute => "COMPUTE_USER_DATA_",
+        Stage::Vertex if value(VGT_SHADER_STAGES_EN) & PRIMGEN_EN != 0 => "SPI_SHADER_USER_DATA_GS_",
+        Stage::Vertex => "SPI_SHADER_USER_DATA_VS_",
+        Stage::Pixel => "SPI_SHADER_USER_DATA_PS_",
+    };
+    let row = NUMBERED.iter().filter(move |(name, ..)| *name == prefix);
+    row.flat_map(|&(_, first, count)| (first..first + 4 * count).step_by(4))
 }
 
 /// The name of a register, if it has one here.

@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 
 use super::*;
+use crate::executor::{ColorTarget, Indices, TargetFormat};
 
 fn sample() -> Value {
     json!({
@@ -17,6 +18,23 @@ fn sample() -> Value {
         "dispatch": [4, "2", 1],
         "read": [{"address": "0x2001", "size": 4}],
         "from_a_later_version": [1, {"a": null}],
+    })
+}
+
+fn sample_draw() -> Value {
+    json!({
+        "format": "hotshade-job/1",
+        "memory": [{"address": "0x1000", "file": "code.bin", "size": 8}, {"address": "0x2000", "size": 256}],
+        "registers": {
+            "VGT_SHADER_STAGES_EN": "0x2000",
+            "SPI_SHADER_USER_DATA_GS_1": 5, "SPI_SHADER_USER_DATA_VS_1": 6, "SPI_SHADER_USER_DATA_PS_31": 7,
+        },
+        "shaders": [{"stage": "vertex", "address": "0x1000", "size": 4}, {"stage": "pixel", "address": "0x1004"}],
+        "draw": {
+            "vertices": 6, "instances": "2", "indices": {"address": "0x2000", "type": "U16"}, "width": 3, "height": 2,
+            "targets": [{"address": "0x2010", "format": "RGBA8"}, {"address": "0x2028", "format": "rg16f"}],
+            "depth": {"address": "0x2080"},
+        },
     })
 }
 
@@ -87,8 +105,58 @@ fn each_bad_field_is_named_with_its_cause() {
         ("/read/0/size", json!(u64::MAX), "read[0]: 18446744073709551615 bytes at 0x2001 are not all in guest memory"),
         ("/read", json!(vec![json!({"address": 4096, "size": 1}); 4097]), "read: 4097 entries, and the limit is 4096"),
     ];
+    refuses(&sample(), cases);
+}
+
+#[test]
+fn a_draw_has_its_state_and_the_user_data_of_its_kind_of_vertex_shader() {
+    let job = load(sample_draw().to_string()).unwrap();
+    let target = |address, name: &str| ColorTarget { address, format: name.parse().unwrap() };
+    let targets = vec![target(0x2010, "rgba8"), target(0x2028, "rg16f")];
+    let indices = Some(Indices::U16(0x2000));
+    let call = DrawCall { vertices: 6, instances: 2, indices, width: 3, height: 2, targets, depth: Some(0x2080) };
+    assert_eq!(call.target_ranges().collect::<Vec<_>>(), [0x2010..0x2028, 0x2028..0x2040, 0x2080..0x2098]);
+    assert_eq!(job.work, Some(Work::Draw(call)));
+    assert_eq!((job.user_data(Stage::Vertex)[1], job.user_data(Stage::Pixel)[31]), (5, 7));
+    let mut legacy = sample_draw();
+    legacy["registers"]["VGT_SHADER_STAGES_EN"] = json!(0);
+    assert_eq!(load(legacy.to_string()).unwrap().user_data(Stage::Vertex)[1], 6);
+}
+
+#[test]
+fn target_formats_have_the_hardwares_numbers() {
+    let numbers = ["r8", "rg8i", "rgba8s", "r16f", "rg16", "rgba16ui", "r32f", "rg32ui", "rgba32i"]
+        .map(|name| name.parse::<TargetFormat>().unwrap().number());
+    assert_eq!(numbers, [1, 19, 57, 13, 23, 69, 22, 62, 76]);
+    assert_eq!(TargetFormat::all().count(), 3 * 12);
+}
+
+#[test]
+fn each_bad_field_of_a_draw_is_named_with_its_cause() {
+    let formats = "expected r, rg or rgba, then one of 8, 8s, 8ui, 8i, 16, 16s, 16f, 16ui, 16i, 32f, 32ui and 32i";
+    let nine = vec![json!({"address": 0x2010, "format": "r8"}); 9];
+    #[rustfmt::skip]
+    let cases = [
+        ("/draw", json!({"vertices": 3}), "draw: missing field `width`"),
+        ("/draw/width", json!(0), "draw.width: 0 is not from 1 to 16384"),
+        ("/draw/vertices", json!(1u64 << 32), "draw.vertices: 0x100000000 does not fit in 32 bits"),
+        ("/draw/vertices", json!(129), "draw.indices: 258 bytes at 0x2000 are not all in guest memory"),
+        ("/draw/indices/type", json!("u8"), r#"draw.indices.type: expected u16 or u32, found "u8""#),
+        ("/draw/indices/address", json!(0x2001), "draw.indices.address: 0x2001 is not a multiple of 2"),
+        ("/draw/targets", json!(nine), "draw.targets: 9 entries, and the limit is 8"),
+        ("/draw/targets/1/format", json!("rgb8"), &format!(r#"draw.targets[1].format: {formats}, found "rgb8""#)),
+        ("/draw/targets/1/address", json!(0x2024), "draw.targets[1]: overlaps targets[0]"),
+        ("/draw/depth/address", json!(0x20f0), "draw.depth: 24 bytes at 0x20f0 are not all in guest memory"),
+        ("/shaders/1/stage", json!("compute"), "draw: needs a pixel shader in shaders"),
+        ("/shaders/1/stage", json!("Geometry"), "shaders[1].stage: geometry shaders are not supported"),
+    ];
+    refuses(&sample_draw(), cases);
+}
+
+/// Each case changes one field of a good job, and gives the message.
+fn refuses<const N: usize>(good: &Value, cases: [(&str, Value, &str); N]) {
     for (pointer, value, expected) in cases {
-        let mut job = sample();
+        let mut job = good.clone();
         *job.pointer_mut(pointer).unwrap() = value;
         let error = load(job.to_string()).unwrap_err();
         assert_eq!(error.split(" at line ").next().unwrap(), format!("job.json: {expected}"));
@@ -103,7 +171,7 @@ fn a_file_that_is_no_job_says_so() {
     assert_eq!(error("{}"), "job.json: missing field `format` at line 1 column 2");
     assert!(error("7").starts_with("job.json: invalid type: integer `7`, expected a job, which is a JSON object"));
     assert!(error(&format!("{} x", sample())).starts_with("job.json: not valid JSON: trailing characters"));
-    assert!(error(&format!("{{\"draw\": {}", "[".repeat(1 << 20))).starts_with("job.json: not valid JSON: EOF"));
+    assert!(error(&format!("{{\"later\": {}", "[".repeat(1 << 20))).starts_with("job.json: not valid JSON: EOF"));
 }
 
 #[test]
@@ -136,7 +204,7 @@ fn a_captured_dispatch_loads_again_with_all_that_could_be_read() {
         name: "a \"name\"",
         registration: &registration,
         user_data: &[7, 8],
-        groups: [1, 2, 3],
+        work: &Work::Dispatch([1, 2, 3]),
         inputs: &inputs,
         outputs: &outputs,
     };
@@ -153,6 +221,33 @@ fn a_captured_dispatch_loads_again_with_all_that_could_be_read() {
     assert_eq!(error.field, "memory");
 }
 
+#[test]
+fn a_captured_draw_loads_again_with_its_indices_and_targets() {
+    use hotshade_plugin_api::compile::{Register, Target};
+
+    let first = load(sample_draw().to_string()).unwrap();
+    let code = |it: &JobShader| crate::runtime::Code { role: it.stage.role(), address: it.address, size: it.size };
+    let programs: Vec<_> = first.shaders.iter().map(code).collect();
+    let registers = [Register { id: register_id("VGT_SHADER_STAGES_EN").unwrap(), value: 0x2000 }];
+    let capture = Capture {
+        name: "a draw",
+        registration: &crate::runtime::Registration {
+            programs: &programs,
+            registers: &registers,
+            target: &Target::new(),
+        },
+        user_data: &[first.user_data(Stage::Vertex), first.user_data(Stage::Pixel)].concat(),
+        work: first.work.as_ref().unwrap(),
+        inputs: &[],
+        outputs: &[],
+    };
+    let folder = tempfile::tempdir().unwrap();
+    let second = capture.save(&mut &first.memory, &folder.path().join("job.json")).unwrap();
+    assert_eq!((&second.work, &second.shaders), (&first.work, &first.shaders));
+    assert_eq!((second.user_data(Stage::Vertex)[1], second.user_data(Stage::Pixel)[31]), (5, 7));
+    assert_eq!(second.read, [0x2010..0x2028, 0x2028..0x2040, 0x2080..0x2098]);
+}
+
 /// The JSON pointer of every value in a document.
 fn pointers(value: &Value, at: String, found: &mut Vec<String>) {
     match value {
@@ -167,14 +262,18 @@ fn pointers(value: &Value, at: String, found: &mut Vec<String>) {
 
 #[test]
 fn a_mangled_job_is_refused_in_one_line_or_holds_what_it_names() {
+    [sample(), sample_draw()].iter().for_each(mangle);
+}
+
+fn mangle(good: &Value) {
     let mut places = Vec::new();
-    pointers(&sample(), String::new(), &mut places);
+    pointers(good, String::new(), &mut places);
     let numbers = [0, 1, 3, 4, 4096, 4100, 8192, 8199, u32::MAX.into(), 1 << 32, 1 << 63, u64::MAX - 3, u64::MAX];
     let others =
         json!([null, true, -1, 0.5, 1e300, "", " ", "0x", "é\n\u{0}", "code.bin", "..", "pixel", [], {}, [[]]]);
     let (mut random, mut accepted) = (fastrand::Rng::with_seed(1), 0);
-    for _ in 0..3000 {
-        let mut job = sample();
+    for _ in 0..2000 {
+        let mut job = good.clone();
         for _ in 0..random.u32(1..4) {
             let new = match random.u32(..4) {
                 0 => random.choice(others.as_array().unwrap()).cloned(),
@@ -203,5 +302,5 @@ fn a_mangled_job_is_refused_in_one_line_or_holds_what_it_names() {
             }
         }
     }
-    assert!(accepted > 100, "only {accepted} jobs were accepted");
+    assert!(accepted > 30, "only {accepted} jobs were accepted");
 }

@@ -150,7 +150,7 @@ fn each_failure_ends_in_one_line_with_its_cause() {
     );
     good["dispatch"] = Value::Null;
     assert_eq!(run(&good, &[]), "error: job.json: dispatch: missing, so there is nothing to run");
-    good["draw"] = json!({"vertices": 3});
+    good["draw"] = json!({"vertices": 3, "width": 1, "height": 1});
     good["shaders"] = json!([{"stage": "vertex", "address": 4096}, {"stage": "pixel", "address": 4096}]);
     assert_eq!(run(&good, &[]), "error: job.json: draw: draws are not supported; only a dispatch can be run");
 }
