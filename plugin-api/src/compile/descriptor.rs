@@ -97,9 +97,14 @@ impl BufferShape {
     }
 
     /// Which accesses are in range.
+    #[inline]
     pub fn range_check(self) -> RangeCheck {
-        [RangeCheck::IndexAndOffset, RangeCheck::Index, RangeCheck::NotEmpty, RangeCheck::Raw]
-            [(self.word3 >> 28 & 3) as usize]
+        match self.word3 >> 28 & 3 {
+            0 => RangeCheck::IndexAndOffset,
+            1 => RangeCheck::Index,
+            2 => RangeCheck::NotEmpty,
+            _ => RangeCheck::Raw,
+        }
     }
 
     /// The gfx10 buffer format.

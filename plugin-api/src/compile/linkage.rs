@@ -16,7 +16,7 @@ use crate::open_enum::open_enum;
 pub struct Varying {
     /// Its location. It holds four unsigned words if it is flat, and else four floats.
     pub location: u8,
-    /// The parameter that the vertex stage writes to it.
+    /// The parameter that the vertex stage writes to it, as [`Attribute::parameter`].
     pub parameter: u8,
     /// How it is interpolated.
     pub mode: Interpolation,

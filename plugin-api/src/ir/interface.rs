@@ -71,7 +71,8 @@ impl Interpolation {
 /// One component of what the vertex stage exported, as a pixel stage reads it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Attribute {
-    /// The number of the [`OutputKind::PARAMETER`], below 32.
+    /// The number of the [`OutputKind::PARAMETER`], below 32; or that plus [`LOW_HALVES`](Self::LOW_HALVES) or
+    /// [`HIGH_HALVES`](Self::HIGH_HALVES).
     pub parameter: u8,
     /// Below 4.
     pub component: u8,
@@ -82,6 +83,11 @@ pub struct Attribute {
 }
 
 impl Attribute {
+    /// Reads the half float in the low 16 bits of each of a parameter's words, as a float.
+    pub const LOW_HALVES: u8 = 32;
+    /// Likewise for the high 16 bits.
+    pub const HIGH_HALVES: u8 = 64;
+
     /// Reads an immediate.
     pub fn from_bits(bits: u64) -> Self {
         let [parameter, component, mode, term] = (bits as u32).to_le_bytes();

@@ -174,6 +174,7 @@ fn sampling(how: Sampling) -> Vec<String> {
         (how.gradients, "gradients"),
         (how.least_level, "least-level"),
         (how.unnormalized, "unnormalized"),
+        (how.half, "half"),
     ];
     let flags = flags.into_iter().filter(|(is_set, _)| *is_set).map(|(_, name)| name.to_owned());
     let gather = how.gather.map(|component| format!("gather={component}"));

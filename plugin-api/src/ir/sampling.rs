@@ -70,6 +70,8 @@ pub struct Sampling {
     pub least_level: bool,
     /// The coordinates count texels, whatever the sampler says.
     pub unnormalized: bool,
+    /// Each word of the result holds a 16-bit float or integer, as suits the format.
+    pub half: bool,
     /// Gives this component of the four texels that a linear filter would mix: (0, 1), (1, 1), (1, 0) and (0, 0).
     pub gather: Option<u8>,
 }
@@ -101,17 +103,18 @@ impl Sampling {
 
     /// Reads an immediate.
     pub fn from_bits(bits: u64) -> Self {
-        let [offset, bias, compare, gradients, least_level, unnormalized, gathers] =
-            [4, 5, 6, 7, 8, 9, 10].map(|bit| bits >> bit & 1 != 0);
-        let (dimension, gather) = (Dimension(bits as u8 & 15), gathers.then_some((bits >> 11) as u8 & 3));
-        Self { dimension, offset, bias, compare, gradients, least_level, unnormalized, gather }
+        let [offset, bias, compare, gradients, least_level, unnormalized, half, gathers] =
+            [4, 5, 6, 7, 8, 9, 10, 11].map(|bit| bits >> bit & 1 != 0);
+        let (dimension, gather) = (Dimension(bits as u8 & 15), gathers.then_some((bits >> 12) as u8 & 3));
+        Self { dimension, offset, bias, compare, gradients, least_level, unnormalized, half, gather }
     }
 
     /// As an immediate.
     pub fn bits(self) -> u64 {
-        let flags = [self.offset, self.bias, self.compare, self.gradients, self.least_level, self.unnormalized];
+        let flags =
+            [self.offset, self.bias, self.compare, self.gradients, self.least_level, self.unnormalized, self.half];
         let flags: u64 = flags.into_iter().zip(4..).map(|(flag, bit)| u64::from(flag) << bit).sum();
-        u64::from(self.dimension.0) | flags | self.gather.map_or(0, |component| 1 << 10 | u64::from(component) << 11)
+        u64::from(self.dimension.0) | flags | self.gather.map_or(0, |component| 1 << 11 | u64::from(component) << 12)
     }
 
     /// Takes apart the operands that follow the image and the sampler, or gives `None` if their count is wrong.

@@ -4,7 +4,7 @@ use super::program::Register;
 use super::wave::Wave;
 use super::{Group, UNSPECIFIED, convert};
 use crate::compile::{BufferDescriptor, BufferShape, RangeCheck};
-use crate::ir::{Access, Atomic, FloatMode, Formatted, Op, Predicate, Type, Value, evaluate};
+use crate::ir::{Access, Atomic, Effect, FloatMode, Formatted, Op, Predicate, Type, Value, evaluate};
 
 /// A place, with everything that its lanes have in common.
 struct Place {
@@ -32,7 +32,8 @@ impl Wave<'_> {
         let function = self.function;
         let (inst, operands, result) = (&function[value], function.operands(value), self.register(value));
         let mut place = self.place(operands[0], group);
-        let (mask, data) = (self.register(operands[operands.len() - 1]), self.register(operands[1]));
+        let mask = self.register(operands[operands.len() - 1]);
+        let writes_guest = inst.op.info().effect == Effect::Writes && !matches!(place.op, Op::SHARED | Op::PRIVATE);
         let (access, how) = (Access::from_bits(inst.immediate), Formatted::from_bits(inst.immediate));
         let conversion = convert::Conversion::new(how, place.shape);
         let bytes = match inst.op {
@@ -47,16 +48,13 @@ impl Wave<'_> {
         };
 
         let lanes = if inst.ty == Type::VOID { 0..function.wave_size() as usize } else { result.lanes() };
-        let data_words = if inst.ty == Type::VOID { function[operands[1]].ty.words() as usize } else { 0 };
         for lane in lanes {
-            let mut words = [0; 4];
-            for (position, word) in words.iter_mut().enumerate().take(data_words) {
-                *word = self.registers[data.word(position).at(lane)] as u32;
-            }
+            let words = if inst.ty == Type::VOID { self.words(operands[1], lane) } else { [0; 4] };
+            let takes_part = self.registers[mask.at(lane)] != 0 && (!writes_guest || group.may_write(function, lane));
             let is_whole = |wave: &Self| !matches!(wave.locate(&place, lane, 0, bytes), Location::OutOfRange);
             let mut transfer = |wave: &mut Self, write, words| wave.transfer(group, &place, lane, bytes, write, words);
             let given = match inst.op {
-                _ if self.registers[mask.at(lane)] == 0 => [UNSPECIFIED; 4],
+                _ if !takes_part => [UNSPECIFIED; 4],
                 Op::LOAD | Op::STORE => transfer(self, inst.op == Op::STORE, words),
                 Op::LOAD_FORMATTED => conversion.load(is_whole(self).then(|| transfer(self, false, words))),
                 _ if !is_whole(self) => [0; 4],
@@ -71,10 +69,8 @@ impl Wave<'_> {
             };
             if inst.ty == Type::B64 {
                 self.registers[result.at(lane)] = pair(given);
-                continue;
-            }
-            for (position, word) in given.into_iter().enumerate().take(inst.ty.words() as usize) {
-                self.registers[result.word(position).at(lane)] = word.into();
+            } else {
+                self.set_words(value, lane, given);
             }
         }
     }
@@ -167,8 +163,7 @@ impl Wave<'_> {
                 Location::Guest(address) => {
                     if !(if write { group.memory.write(address, piece) } else { group.memory.read(address, piece) }) {
                         piece.fill(0);
-                        group.report.dropped += 1;
-                        group.report.first_dropped.get_or_insert(address);
+                        group.report.note(address, false);
                     }
                 }
             }
@@ -199,7 +194,7 @@ fn element_offset(shape: BufferShape, index: u32, offset: u32) -> u32 {
 }
 
 /// What an atomic leaves in memory.
-fn atomic(kind: Atomic, ty: Type, old: u64, data: u64, other: u64) -> u64 {
+pub(super) fn atomic(kind: Atomic, ty: Type, old: u64, data: u64, other: u64) -> u64 {
     let with = |op, immediate, b| evaluate(op, ty, immediate, &[old, b]).expect("the evaluator has these ops");
     let ieee = FloatMode { flush: false, ieee: true }.bits();
     let new = match kind {

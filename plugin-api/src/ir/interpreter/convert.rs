@@ -20,7 +20,22 @@ impl Conversion {
             0 => (shape.format(), [0, 1, 2, 3].map(|component| shape.selector(component))),
             format => (format.into(), [4, 5, 6, 7]),
         };
-        Self { format: BufferFormat::new(format), selectors, components: how.components.into(), half: how.half }
+        Self::of_format(BufferFormat::new(format), selectors, how.components, how.half)
+    }
+
+    pub(super) fn of_format(format: Option<BufferFormat>, selectors: [u32; 4], components: u8, half: bool) -> Self {
+        Self { format, selectors, components: components.into(), half }
+    }
+
+    /// The bits of an element that hold the stored components which are picked.
+    pub(super) fn bits_of(&self, picked: [bool; 4]) -> Words {
+        let mut element = [0; 4];
+        let Some(format) = self.format else { return element };
+        for (stored, width) in format.widths.iter().enumerate().filter(|(stored, _)| picked[*stored]) {
+            let first_bit = format.first_bit(stored);
+            element[first_bit as usize / 32] |= u32::MAX >> (32 - width) << (first_bit % 32);
+        }
+        element
     }
 
     /// The size of an element.

@@ -1,4 +1,4 @@
-//! Runs a function for a whole dispatch, one wave at a time. It is the IR's reference: it judges passes and
+//! Runs a function for a whole dispatch or draw, one wave at a time. It is the IR's reference: it judges passes and
 //! backends, and stands in for a device where there is none.
 //!
 //! What the IR leaves open is settled in one fixed way, so that runs repeat: workgroups, waves and lanes go in
@@ -6,6 +6,10 @@
 
 mod access;
 mod convert;
+mod draw;
+mod filter;
+mod image;
+pub(super) mod interface;
 mod program;
 #[cfg(test)]
 mod tests;
@@ -14,8 +18,10 @@ mod wave;
 use std::collections::VecDeque;
 use std::time::Instant;
 
-use super::{Function, Property, VerifyError, verify};
-use crate::compile::BufferDescriptor;
+use super::{Function, Property, Stage, VerifyError, verify};
+use crate::compile::{BufferDescriptor, ImageDescriptor, SamplerDescriptor};
+pub use draw::Draw;
+use interface::{Inputs, Outputs};
 use program::Program;
 use wave::{Pause, Wave};
 
@@ -70,6 +76,10 @@ pub struct Dispatch<'a> {
     pub draw_words: &'a [u32],
     /// For `binding`, likewise.
     pub buffers: &'a [BufferDescriptor],
+    /// For `bound_image`, likewise: the elements of each.
+    pub images: &'a [&'a [ImageDescriptor]],
+    /// For `bound_sampler`, likewise.
+    pub samplers: &'a [&'a [SamplerDescriptor]],
     /// How many instructions all waves together may run.
     pub max_steps: u64,
     /// A time at which to give up, whatever the count of steps.
@@ -80,7 +90,8 @@ impl Default for Dispatch<'_> {
     /// One workgroup with no inputs, and a hundred million steps.
     fn default() -> Self {
         let (groups, max_steps, deadline) = ([1; 3], 100_000_000, None);
-        Self { groups, user_data: &[], program_addresses: &[], draw_words: &[], buffers: &[], max_steps, deadline }
+        let (user_data, program_addresses, draw_words, buffers, images, samplers) = Default::default();
+        Self { groups, user_data, program_addresses, draw_words, buffers, images, samplers, max_steps, deadline }
     }
 }
 
@@ -96,6 +107,16 @@ pub struct Report {
     pub first_dropped: Option<u64>,
 }
 
+impl Report {
+    /// Counts an access, if it was not in guest memory.
+    fn note(&mut self, address: u64, is_there: bool) {
+        if !is_there {
+            self.dropped += 1;
+            self.first_dropped.get_or_insert(address);
+        }
+    }
+}
+
 /// Why a run stopped early. Guest memory keeps what was written until then.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
@@ -103,6 +124,9 @@ pub enum RunError {
     /// [`Dispatch::max_steps`] or [`Dispatch::deadline`] was reached.
     #[error("the shader was still running after {0} steps; it may never end")]
     OutOfSteps(u64),
+    /// The work needs something that only a device has.
+    #[error("the interpreter does not support {0}")]
+    Unsupported(&'static str),
 }
 
 /// A function that is ready to run, on any number of threads at once.
@@ -120,9 +144,10 @@ impl Interpreter {
 
     /// Runs every workgroup of a dispatch.
     pub fn run(&self, dispatch: &Dispatch<'_>, memory: &mut dyn Memory) -> Result<Report, RunError> {
-        let function = &self.function;
-        let shared = vec![0; function.properties.get(Property::SHARED_BYTES) as usize];
-        let mut group = Group { dispatch, memory, id: [0; 3], shared, report: Report::default() };
+        if self.function.stage != Stage::COMPUTE {
+            return Err(RunError::Unsupported("a dispatch of a vertex or pixel stage"));
+        }
+        let mut group = Group::new(&self.function, dispatch, memory);
         let mut spare_waves = Vec::new();
         let [width, height, depth] = if dispatch.groups.contains(&0) { [0; 3] } else { dispatch.groups };
         for id in (0..depth).flat_map(|z| (0..height).flat_map(move |y| (0..width).map(move |x| [x, y, z]))) {
@@ -131,6 +156,20 @@ impl Interpreter {
             self.run_group(&mut group, &mut spare_waves)?;
         }
         Ok(group.report)
+    }
+
+    /// Runs the wave of one vertex or one quad.
+    pub(super) fn run_wave(
+        &self,
+        dispatch: &Dispatch<'_>,
+        inputs: Inputs<'_>,
+        memory: &mut dyn Memory,
+        report: &mut Report,
+    ) -> Result<Outputs, RunError> {
+        let mut group = Group { inputs, report: *report, ..Group::new(&self.function, dispatch, memory) };
+        self.run_group(&mut group, &mut Vec::new())?;
+        *report = group.report;
+        Ok(group.outputs)
     }
 
     /// A wave that ends hands its registers to the next, so most shaders need only one set.
@@ -164,5 +203,15 @@ struct Group<'a> {
     memory: &'a mut dyn Memory,
     id: [u32; 3],
     shared: Vec<u8>,
+    inputs: Inputs<'a>,
+    outputs: Outputs,
     report: Report,
+}
+
+impl<'a> Group<'a> {
+    fn new(function: &Function, dispatch: &'a Dispatch<'a>, memory: &'a mut dyn Memory) -> Self {
+        let shared = vec![0; function.properties.get(Property::SHARED_BYTES) as usize];
+        let (id, inputs, outputs, report) = Default::default();
+        Self { dispatch, memory, id, shared, inputs, outputs, report }
+    }
 }

@@ -1,9 +1,10 @@
 //! One wave: its registers, its control flow, and the ops that look at its position or across its lanes.
 
+use super::access::Words;
 use super::program::{Program, Register, Step};
 use super::{Group, RunError};
 use crate::ir::evaluate::Operation;
-use crate::ir::{Atomic, Block, Function, Op, Property, Type, Value};
+use crate::ir::{Atomic, Block, Function, Op, Property, Stage, Type, Value};
 
 /// After this many steps a wave lets the others run, since it may be waiting for one of them in a loop.
 const STEPS_IN_A_TURN: u64 = 1 << 17;
@@ -63,9 +64,23 @@ impl<'p> Wave<'p> {
         self.registers[self.register(value).at(lane)]
     }
 
+    /// The words of a 32-bit or wider value in one lane, padded with zeros.
+    pub(super) fn words(&self, value: Value, lane: usize) -> Words {
+        let (register, count) = (self.register(value), self.function[value].ty.words() as usize);
+        std::array::from_fn(|word| if word < count { self.registers[register.word(word).at(lane)] as u32 } else { 0 })
+    }
+
+    /// Sets as many of them as the value has.
+    pub(super) fn set_words(&mut self, value: Value, lane: usize, words: Words) {
+        let (register, count) = (self.register(value), self.function[value].ty.words() as usize);
+        for (position, word) in words.into_iter().enumerate().take(count) {
+            self.registers[register.word(position).at(lane)] = word.into();
+        }
+    }
+
     pub(super) fn run(&mut self, group: &mut Group<'_>) -> Result<Pause, RunError> {
         for _ in 0..STEPS_IN_A_TURN {
-            if group.report.steps == group.dispatch.max_steps {
+            if group.report.steps >= group.dispatch.max_steps {
                 return Err(RunError::OutOfSteps(group.report.steps));
             }
             group.report.steps += 1;
@@ -80,12 +95,24 @@ impl<'p> Wave<'p> {
                 }
                 Step::Other(value) => match self.function[value].op {
                     Op::END => return Ok(Pause::End),
+                    Op::FINISH => {
+                        self.finish(value, &mut group.outputs);
+                        return Ok(Pause::End);
+                    }
                     Op::BARRIER => return Ok(Pause::Barrier),
                     Op::FENCE => {}
                     Op::JUMP | Op::BRANCH => self.branch(value),
                     Op::LOAD | Op::STORE | Op::LOAD_FORMATTED | Op::STORE_FORMATTED | Op::ATOMIC => {
-                        self.access(value, group);
+                        match self.function[self.function.operands(value)[0]].op {
+                            Op::TEXEL => self.access_texel(value, group)?,
+                            _ => self.access(value, group),
+                        }
                     }
+                    Op::SAMPLE | Op::SAMPLE_AT | Op::QUERY_LEVEL => self.sample(value, group)?,
+                    Op::INPUT | Op::INTERPOLATE | Op::BARYCENTRIC | Op::COEFFICIENT => {
+                        self.take_input(value, &group.inputs);
+                    }
+                    Op::EXPORT => self.export(value, group),
                     _ => self.compute(value, group),
                 },
             }
@@ -112,7 +139,7 @@ impl<'p> Wave<'p> {
         (self.phi_inputs, self.next_step) = (inputs, self.program.starts[to.index()]);
     }
 
-    fn fill(&mut self, result: Register, f: impl Fn(&Self, usize) -> u64) {
+    pub(super) fn fill(&mut self, result: Register, f: impl Fn(&Self, usize) -> u64) {
         for lane in result.lanes() {
             self.registers[result.at(lane)] = f(self, lane);
         }
@@ -144,6 +171,20 @@ impl<'p> Wave<'p> {
             }
 
             (Op::LANE_ID, _) => return self.fill(result, |_, lane| lane as u64),
+            (Op::DRAW_WORD_AT, &[number]) => {
+                let word = |wave: &Self, lane| dispatch.draw_words.get(wave.get(number, lane) as usize).copied();
+                return self.fill(result, |wave, lane| word(wave, lane).unwrap_or(0).into());
+            }
+            (Op::QUAD_SHUFFLE, &[source]) => {
+                return self.fill(result, |wave, lane| wave.get(source, lane & !3 | index >> (2 * (lane % 4)) & 3));
+            }
+            (Op::WHOLE_QUADS, &[mask]) => {
+                let bits = mask_bits(mask);
+                return self.fill(result, |_, lane| (bits >> (lane & !3) & 15 != 0).into());
+            }
+            (Op::LAUNCHED, _) if function.stage != Stage::COMPUTE => {
+                return self.fill(result, |_, lane| group.may_write(function, lane).into());
+            }
             (Op::LAUNCHED, _) => {
                 let threads = size().iter().product();
                 return self.fill(result, |_, lane| (first_thread + (lane as u64) < threads).into());

@@ -78,10 +78,11 @@ pub(super) fn immediate(op: Op, text: &str) -> Result<u64, String> {
             Output { kind: words.named("a kind of output", OutputKind::from_name)?, index, component }.bits()
         }
         Immediate::Sampling => {
-            let [offset, bias, compare, gradients, least_level, unnormalized] =
-                ["offset", "bias", "compare", "gradients", "least-level", "unnormalized"].map(|name| words.flag(name));
+            let [offset, bias, compare, gradients, least_level, unnormalized, half] =
+                ["offset", "bias", "compare", "gradients", "least-level", "unnormalized", "half"]
+                    .map(|name| words.flag(name));
             let (dimension, gather) = (words.named("a dimension", Dimension::from_name)?, words.setting("gather="));
-            Sampling { dimension, offset, bias, compare, gradients, least_level, unnormalized, gather }.bits()
+            Sampling { dimension, offset, bias, compare, gradients, least_level, unnormalized, half, gather }.bits()
         }
     };
     words.0.first().map_or(Ok(bits), |word| Err(format!("`{op}` does not take `{word}`")))

@@ -2,12 +2,17 @@
 
 use std::collections::BTreeMap;
 
-use crate::ir::Function;
-use crate::ir::interpreter::{Dispatch, Interpreter, Memory};
+use crate::ir::interpreter::interface::{Exports, Inputs, Pixel};
+use crate::ir::interpreter::{Dispatch, Interpreter, Memory, Report, RunError};
+use crate::ir::{Function, OutputKind, Stage};
+
+/// Exports are compared as if they were written from this address on.
+const EXPORTS: u64 = 0xE000_0000_0000_0000;
 
 /// Checks that two functions write the same bytes, and gives the number of words that the first one changed.
 ///
-/// Both run two workgroups in the interpreter. All user data and every guest address hold words that follow from
+/// Both run two workgroups in the interpreter, or 15 vertices, or a quad with each coverage. What survives of their
+/// exports counts as written, from address `0xE000_0000_0000_0000` on. All inputs and every guest address hold words that follow from
 /// the seed, with many edge cases of integers and floats among them. A count of zero means that the run showed nothing.
 ///
 /// # Errors
@@ -25,7 +30,11 @@ pub fn same_effects(before: &Function, after: &Function, seed: u64) -> Result<us
     let run = |function: &Function, which| {
         let mut memory = SeededMemory { seed, written: BTreeMap::new() };
         let interpreter = Interpreter::new(function.clone()).map_err(|error| format!("{which}: {error}"))?;
-        interpreter.run(&dispatch, &mut memory).map_err(|error| format!("{which}, with seed {seed}: {error}"))?;
+        let outcome = match function.stage {
+            Stage::COMPUTE => interpreter.run(&dispatch, &mut memory).map(drop),
+            stage => (1..16).try_for_each(|wave| run_graphics(&interpreter, stage, &dispatch, wave, &mut memory)),
+        };
+        outcome.map_err(|error| format!("{which}, with seed {seed}: {error}"))?;
         memory.written.retain(|index, word| *word != seeded_word(seed, *index));
         Ok::<_, String>(memory)
     };
@@ -39,6 +48,40 @@ pub fn same_effects(before: &Function, after: &Function, seed: u64) -> Result<us
             after.word(index)
         )),
     }
+}
+
+/// Runs one vertex, or the quad that has `wave` as its coverage.
+fn run_graphics(
+    interpreter: &Interpreter,
+    stage: Stage,
+    dispatch: &Dispatch<'_>,
+    wave: u8,
+    memory: &mut SeededMemory,
+) -> Result<(), RunError> {
+    let mut words = (u64::from(wave) << 32..).map(|index| seeded_word(memory.seed.rotate_left(32), index));
+    let mut word = || words.next().unwrap_or(0);
+    let mut corner = || Exports((0..128).map(|at| ((OutputKind::PARAMETER, at / 4, at % 4), word())).collect());
+    let corners = &[corner(), corner(), corner()];
+    let mut fraction = || f64::from(word().wrapping_mul(0x9E37_79B9) >> 24) / 256.0;
+    let pixels = [0, 1, 2, 3].map(|lane: u8| Pixel {
+        position: [f32::from(2 * wave + lane % 2) + 0.5, f32::from(lane / 2) + 0.5, fraction() as f32, 1.0],
+        weights: [[(); 3]; 2].map(|weights| weights.map(|()| fraction())),
+    });
+    let (vertex, instance, primitive, is_front) = (wave.into(), word() % 8, word() % 64, word() % 2 == 0);
+    let launched = if stage == Stage::VERTEX { 1 } else { wave };
+    let inputs = Inputs { vertex, instance, primitive, is_front, corners, pixels, launched };
+
+    let outputs = interpreter.run_wave(dispatch, inputs, memory, &mut Report::default())?;
+    let survivors = launched & !outputs.killed;
+    for (exports, lane) in outputs.exports.iter().zip(0..).filter(|(_, lane)| survivors >> lane & 1 != 0) {
+        let start = EXPORTS + (u64::from(wave) << 36 | lane << 32);
+        memory.write(start + (1 << 28), &[1; 4]);
+        for (&(kind, index, component), word) in &exports.0 {
+            memory
+                .write(start + 4 * u64::from_be_bytes([0, 0, 0, 0, 0, kind.0, index, component]), &word.to_le_bytes());
+        }
+    }
+    Ok(())
 }
 
 /// Memory in which every address exists.

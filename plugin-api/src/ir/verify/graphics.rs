@@ -17,7 +17,7 @@ pub(super) fn immediate_is_valid(inst: &Inst, kind: Immediate) -> bool {
                 Op::BARYCENTRIC => term == 0 && parameter == 0 && component < 2 && mode != Interpolation::FLAT,
                 _ => term < 3 && matches!(mode, Interpolation::PERSPECTIVE | Interpolation::LINEAR),
             };
-            attribute.bits() == bits && parameter < 32 && component < 4 && mode < Interpolation::CORNERS && fits_op
+            attribute.bits() == bits && parameter < 96 && component < 4 && mode < Interpolation::CORNERS && fits_op
         }
         Immediate::Sampling => {
             let how = Sampling::from_bits(bits);
