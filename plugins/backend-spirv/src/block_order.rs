@@ -10,6 +10,9 @@ use crate::structure::MAX_DEPTH;
 
 pub(crate) fn with_loops_together(function: &Function) -> Flow {
     let flow = Flow::new(function);
+    if flow.order().len() <= 2 {
+        return flow;
+    }
     let mut order = flow.order().to_vec();
     let mut positions = vec![0; function.block_count()];
     order.iter().enumerate().for_each(|(position, block)| positions[block.index()] = position);

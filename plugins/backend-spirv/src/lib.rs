@@ -20,6 +20,7 @@ mod prepared;
 mod routine;
 mod spirv;
 mod structure;
+mod traits;
 mod usage;
 
 use hotshade_plugin_api::compile::{Backend, Feature, Module, Refusal, Specialisation, Target};
@@ -71,8 +72,9 @@ impl Backend for Spirv {
     }
 
     fn specialise(&self, prepared: &[u32], state: &Specialisation<'_>) -> Result<Vec<Module>, Refusal> {
-        let prepared = Prepared::decode(prepared);
-        let prepared = prepared.ok_or_else(|| Refusal::malformed("these words were not prepared by backend-spirv"))?;
-        Ok(vec![link::module(prepared, state)?])
+        let Some((prepared, main)) = Prepared::decode(prepared) else {
+            return Err(Refusal::malformed("these words were not prepared by backend-spirv"));
+        };
+        Ok(vec![link::module(prepared, main, state)?])
     }
 }

@@ -46,26 +46,34 @@ fn put_list<const N: usize>(words: &mut Vec<u32>, items: impl ExactSizeIterator<
 
 struct Reader<'a>(&'a [u32]);
 
-impl Reader<'_> {
+impl<'a> Reader<'a> {
     fn item<const N: usize>(&mut self) -> Option<[u32; N]> {
         let (item, rest) = self.0.strip_prefix(&[(N as u32 + 1) << 16])?.split_first_chunk()?;
         self.0 = rest;
         Some(*item)
     }
 
-    fn list<const N: usize>(&mut self) -> Option<Vec<[u32; N]>> {
+    fn list<const N: usize>(&mut self) -> Option<impl ExactSizeIterator<Item = [u32; N]> + use<'a, N>> {
         let [count] = self.item()?;
-        (0..count).map(|_| self.item()).collect()
+        let items = self.0.split_off(..(count as usize).checked_mul(N + 1)?)?.chunks_exact(N + 1);
+        Some(items.map(|item| std::array::from_fn(|index| item[index + 1])))
     }
 
     fn properties<K: Copy + Ord>(&mut self, key: fn(u32) -> K) -> Option<Properties<K>> {
-        Some(self.list()?.into_iter().map(|[k, low, high]| (key(k), u64::from(low) | u64::from(high) << 32)).collect())
+        Some(self.list()?.map(|[k, low, high]| (key(k), u64::from(low) | u64::from(high) << 32)).collect())
     }
 
-    fn section(&mut self) -> Option<Vec<u32>> {
+    fn section(&mut self) -> Option<&'a [u32]> {
         let [length] = self.item()?;
-        Some(self.0.split_off(..length as usize)?.to_vec())
+        self.0.split_off(..length as usize)
     }
+}
+
+/// A copy of a section, with room for what a few routines add.
+fn with_room(section: &[u32]) -> Vec<u32> {
+    let mut words = Vec::with_capacity(section.len() + 192);
+    words.extend_from_slice(section);
+    words
 }
 
 impl Prepared {
@@ -92,28 +100,34 @@ impl Prepared {
         words
     }
 
-    pub(crate) fn decode(words: &[u32]) -> Option<Self> {
+    /// Gives `main`'s code apart, and leaves that section empty for the routines.
+    pub(crate) fn decode(words: &[u32]) -> Option<(Self, &[u32])> {
         let [MAGIC_NUMBER, VERSION, PREPARED, bound, 0, rest @ ..] = words else { return None };
         let mut reader = Reader(rest);
         let [wave, x, y, z, subgroup, shared_in_workspace] = reader.item()?;
         let [needs, glsl, prologue] = reader.item()?;
         let types = reader.item()?;
         let (target, properties) = (reader.properties(Feature)?, reader.properties(Property)?);
-        let (built_ins, draw_words) = (reader.list()?, reader.list()?);
-        let routines = reader.list()?.into_iter().zip(reader.list()?);
-        let routines = routines.map(|([id], words)| Some((id, Routine::decode(words)?))).collect::<Option<_>>()?;
-        let (annotations, declarations, code) = (reader.section()?, reader.section()?, reader.section()?);
-        if !reader.0.is_empty() || prologue as usize > code.len() {
+        let (built_ins, draw_words) = (reader.list()?.collect(), reader.list()?.collect());
+        let called = reader.list()?.zip(reader.list()?);
+        let mut routines = Vec::with_capacity(called.len());
+        for ([id], words) in called {
+            routines.push((id, Routine::decode(words)?));
+        }
+        let (annotations, declarations, main) = (reader.section()?, reader.section()?, reader.section()?);
+        if !reader.0.is_empty() || prologue as usize > main.len() {
             return None;
         }
+        let [annotations, declarations, code] = [annotations, declarations, &[]].map(with_room);
         let (ids, needs) = (bound.checked_sub(1)?, Needs(needs));
         let layout = WaveLayout { wave, group: [x, y, z], subgroup };
-        Some(Self {
+        let prepared = Self {
             setting: Setting { target, properties, layout, shared_in_workspace: shared_in_workspace != 0 },
             sections: Sections { ids, needs, types, glsl, built_ins, annotations, declarations, code },
             prologue,
             draw_words,
             routines,
-        })
+        };
+        Some((prepared, main))
     }
 }

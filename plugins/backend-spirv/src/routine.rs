@@ -1,7 +1,10 @@
 //! The functions that `main` calls, named by what they must do. [`link`](crate::link) writes their bodies.
 
+use std::hash::{Hash, Hasher};
+
 use hotshade_plugin_api::ir::Op;
 use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 
 use crate::spirv::{Expr, Id, Ty, Writer};
 
@@ -12,7 +15,7 @@ pub(crate) const MAX_PARAMETERS: usize = 13;
 ///
 /// The parameters are: a descriptor's four words, if it is not bound; the offset or address; `index`, `skip` and
 /// `copy`; the data; and `mask`.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Place {
     /// The number of the op that made the place. Zero in a routine that only computes.
     pub(crate) op: u16,
@@ -27,7 +30,7 @@ pub(crate) struct Place {
 }
 
 /// An IR op as a function. [`Op::GLOBAL`] stands for the search of the range table.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Routine {
     pub(crate) op: Op,
     pub(crate) immediate: u32,
@@ -37,10 +40,18 @@ pub(crate) struct Routine {
     parameters: u64,
 }
 
+/// By the fields that mostly tell routines apart, as one word.
+impl Hash for Routine {
+    fn hash<H: Hasher>(&self, hasher: &mut H) {
+        let ops = u64::from(self.op.0) << 16 | u64::from(self.place.binding.unwrap_or(0));
+        hasher.write_u64((ops << 32 | u64::from(self.immediate)) ^ self.parameters.rotate_left(16));
+    }
+}
+
 impl Routine {
     pub(crate) const WORDS: usize = 5;
 
-    pub(crate) fn parameters(&self) -> Vec<Ty> {
+    pub(crate) fn parameters(&self) -> SmallVec<[Ty; MAX_PARAMETERS]> {
         let types = (0..MAX_PARAMETERS).map(|index| (self.parameters >> (4 * index) & 15) as usize);
         types.map_while(|number| Ty::ALL.get(number).copied().filter(|ty| *ty != Ty::Void)).collect()
     }
@@ -73,13 +84,18 @@ impl Routine {
 }
 
 /// The routines that a module calls, in the order of their first call.
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub(crate) struct Routines {
     pub(crate) called: Vec<(Id, Routine)>,
     ids: FxHashMap<Routine, Id>,
 }
 
 impl Routines {
+    pub(crate) fn new() -> Self {
+        const USUAL: usize = 14;
+        Self { called: Vec::with_capacity(USUAL), ids: FxHashMap::with_capacity_and_hasher(USUAL, Default::default()) }
+    }
+
     /// Takes up an earlier list. Routines call only the range table's, which `main` never does.
     pub(crate) fn resume(called: Vec<(Id, Routine)>) -> Self {
         Self { called, ids: FxHashMap::default() }

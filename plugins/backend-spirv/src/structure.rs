@@ -11,6 +11,7 @@
 use hotshade_plugin_api::compile::Refusal;
 use hotshade_plugin_api::ir::Function;
 use hotshade_plugin_api::ir::analysis::Flow;
+use smallvec::{SmallVec, smallvec};
 
 /// SPIR-V's own limit is 1,023; routines need a few levels once the driver has inlined them.
 pub(crate) const MAX_DEPTH: usize = 1000;
@@ -20,8 +21,12 @@ pub(crate) const MAX_DEPTH: usize = 1000;
 pub(crate) struct Port {
     pub(crate) node: u32,
     /// Zero for a jump, or for the way that is taken when a condition is set.
-    pub(crate) way: usize,
+    pub(crate) way: u8,
 }
+
+type Ports = SmallVec<[Port; 2]>;
+/// Positions, sorted. There is seldom more than one.
+type Targets = SmallVec<[u32; 2]>;
 
 /// How a node ends.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -53,7 +58,7 @@ pub(crate) struct Node {
     /// The position that every wave which comes here is bound for, if there is only one.
     pub(crate) bound_for: Option<u32>,
     /// The ports that lead here. A loop header's latch comes last.
-    pub(crate) sources: Vec<Port>,
+    pub(crate) sources: Ports,
     pub(crate) opens: Opens,
     pub(crate) exit: Exit,
     pub(crate) targets: [u32; 2],
@@ -68,23 +73,30 @@ pub(crate) struct Structure {
 }
 
 /// Edges that travel together.
+#[derive(Default)]
 struct Bundle {
-    ports: Vec<Port>,
-    /// The positions that they are bound for, sorted.
-    targets: Vec<u32>,
+    ports: Ports,
+    /// The positions that they are bound for.
+    targets: Targets,
 }
 
 impl Bundle {
-    fn new(node: u32, way: usize, targets: Vec<u32>) -> Self {
-        Self { ports: vec![Port { node, way }], targets }
+    fn new(node: u32, way: usize, targets: Targets) -> Self {
+        Self { ports: SmallVec::from_buf_and_len([Port { node, way: way as u8 }; 2], 1), targets }
+    }
+
+    fn bound_for(node: u32, way: usize, target: u32) -> Self {
+        Self::new(node, way, SmallVec::from_buf_and_len([target; 2], 1))
     }
 
     fn join(parked: &mut Option<Self>, other: Self) {
         let Some(bundle) = parked else { return *parked = Some(other) };
-        bundle.ports.extend(other.ports);
-        bundle.targets.extend(other.targets);
-        bundle.targets.sort();
-        bundle.targets.dedup();
+        other.ports.iter().for_each(|port| bundle.ports.push(*port));
+        for target in &other.targets {
+            if let Err(index) = bundle.targets.binary_search(target) {
+                bundle.targets.insert(index, *target);
+            }
+        }
     }
 }
 
@@ -133,14 +145,14 @@ impl Structure {
         let count = flow.order().len();
         let (loop_ends, loop_around) = find_loops(count, targets);
         let mut structurer = Structurer {
-            nodes: Vec::with_capacity(count + count / 2),
+            nodes: Vec::with_capacity(2 * count),
             guarded: vec![false; count],
             loop_ends,
             loop_around,
             decoys,
             open: Vec::new(),
             open_loops: Vec::new(),
-            arriving: Some(Bundle { ports: Vec::new(), targets: vec![0] }),
+            arriving: Some(Bundle { ports: Ports::new(), targets: smallvec![0] }),
         };
         for position in 0..count as u32 {
             structurer.close_constructs(position);
@@ -186,10 +198,10 @@ fn find_loops<I: Iterator<Item = u32>>(count: usize, targets: impl Fn(usize) -> 
 
 impl Structurer {
     /// Adds a node that a bundle leads to.
-    fn add_node(&mut self, bundle: Bundle) -> (u32, Vec<u32>) {
+    fn add_node(&mut self, bundle: Bundle) -> (u32, Targets) {
         let node = self.nodes.len() as u32;
         for port in &bundle.ports {
-            self.nodes[port.node as usize].targets[port.way] = node;
+            self.nodes[port.node as usize].targets[usize::from(port.way)] = node;
         }
         let bound_for = bundle.targets.first().copied().filter(|_| bundle.targets.len() == 1);
         let exit = if bundle.targets.is_empty() { Exit::Unreachable } else { Exit::Jump };
@@ -199,7 +211,7 @@ impl Structurer {
     }
 
     /// A node for code or a guard. A merge block that has only just been opened serves as it is.
-    fn node_for(&mut self, bundle: Bundle) -> (u32, Vec<u32>) {
+    fn node_for(&mut self, bundle: Bundle) -> (u32, Targets) {
         if let ([port], Some(last)) = (bundle.ports.as_slice(), self.nodes.last())
             && port.node as usize + 1 == self.nodes.len()
             && (last.code, last.opens, last.exit) == (None, Opens::Nothing, Exit::Jump)
@@ -291,7 +303,7 @@ impl Structurer {
     fn leave(&mut self, node: u32, position: u32, mut targets: impl Iterator<Item = u32>) {
         let bundle = match (targets.next(), targets.next()) {
             (None, _) => return self.nodes[node as usize].exit = Exit::Return,
-            (Some(only), None) => Bundle::new(node, 0, vec![only]),
+            (Some(only), None) => Bundle::bound_for(node, 0, only),
             (Some(if_set), Some(if_clear)) => {
                 let both = [if_set, if_clear];
                 let ways = both.map(|target| self.way(&[target]));
@@ -303,11 +315,11 @@ impl Structurer {
                 let room = self.selection_end(position, &[both[far]], &self.open) > position + 1;
                 if (leaves_loop && ways[0] != ways[1]) || (!leaves_loop && room) {
                     self.nodes[node as usize].exit = Exit::Branch;
-                    self.skip(node, position, Bundle::new(node, far, vec![both[far]]));
-                    Bundle::new(node, 1 - far, vec![both[1 - far]])
+                    self.skip(node, position, Bundle::bound_for(node, far, both[far]));
+                    Bundle::bound_for(node, 1 - far, both[1 - far])
                 } else {
                     // Both ways lead to the same merge block, so the guard there makes the choice.
-                    Bundle::new(node, 0, vec![if_set.min(if_clear), if_set.max(if_clear)])
+                    Bundle::new(node, 0, smallvec![if_set.min(if_clear), if_set.max(if_clear)])
                 }
             }
         };
@@ -339,7 +351,7 @@ impl Structurer {
                 leaving.ports.push(Port { node: header, way: 1 });
                 leaving.targets.iter().for_each(|target| self.guarded[*target as usize] = true);
             }
-            let (merge, targets) = self.add_node(leaving.unwrap_or(Bundle { ports: Vec::new(), targets: Vec::new() }));
+            let (merge, targets) = self.add_node(leaving.unwrap_or_default());
             self.nodes[header as usize].opens = Opens::Selection { merge };
             if let Some(latch) = latch {
                 self.nodes[latch as usize].targets[0] = header;

@@ -9,9 +9,11 @@ pub struct Dominators {
     nodes: Vec<Node>,
 }
 
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug)]
 struct Node {
-    parent: Option<Block>,
+    parent: Block,
+    /// Its place in the order, counted from 1. It is zero until the first pass gets there.
+    position: u32,
     /// Its number in a preorder walk of the tree; its subtree has the `size` numbers from there.
     number: u32,
     size: u32,
@@ -32,50 +34,51 @@ impl Dominators {
         order: &[Block],
         predecessors: impl Fn(Block) -> I,
     ) -> Self {
-        const UNKNOWN: usize = usize::MAX;
-        let mut positions = vec![UNKNOWN; block_count];
-        order.iter().enumerate().for_each(|(position, block)| positions[block.index()] = position);
-        let mut parents = vec![UNKNOWN; order.len()];
-        parents[0] = 0;
-        let mut changed = true;
-        while std::mem::take(&mut changed) {
-            for (position, block) in order.iter().enumerate().skip(1) {
-                let sources = predecessors(*block).map(|source| positions[source.index()]);
-                let known = sources.filter(|source| parents.get(*source).is_some_and(|parent| *parent != UNKNOWN));
-                let common = known.reduce(|mut a, mut b| {
-                    while a != b {
-                        (a, b) = (parents[a.max(b)], a.min(b));
-                    }
-                    a
-                });
-                let common = common.unwrap_or(0);
-                changed |= std::mem::replace(&mut parents[position], common) != common;
+        let mut nodes = vec![Node { parent: Block::NONE, position: 0, number: 0, size: 1 }; block_count];
+        let (root, others) = (order[0], &order[1..]);
+        nodes[root.index()].position = 1;
+        // Gives the common dominator of the sources that have been met, and whether any has not.
+        let common_source = |nodes: &[Node], block: Block| {
+            let (mut common, mut has_unmet) = (None, false);
+            for source in predecessors(block) {
+                match nodes[source.index()].position {
+                    0 => has_unmet = true,
+                    _ => common = Some(common.map_or(source, |other| common_dominator(nodes, source, other))),
+                }
+            }
+            (common.unwrap_or(root), has_unmet)
+        };
+        let mut headers = Vec::new();
+        for (block, position) in others.iter().zip(2..) {
+            let (parent, has_unmet) = common_source(&nodes, *block);
+            (nodes[block.index()].parent, nodes[block.index()].position) = (parent, position);
+            if has_unmet {
+                headers.push(*block);
+            }
+        }
+        // Only a backward edge can show a pass to be wrong, and only in an irreducible graph.
+        while headers.iter().any(|header| common_source(&nodes, *header).0 != nodes[header.index()].parent) {
+            for block in others {
+                nodes[block.index()].parent = common_source(&nodes, *block).0;
             }
         }
 
-        let mut nodes = vec![Node::default(); block_count];
-        for (position, block) in order.iter().enumerate().rev() {
-            nodes[block.index()].size += 1;
-            if position > 0 {
-                let parent = order[parents[position]];
-                nodes[block.index()].parent = Some(parent);
-                nodes[parent.index()].size += nodes[block.index()].size;
-            }
+        for block in others.iter().rev() {
+            let Node { parent, size, .. } = nodes[block.index()];
+            nodes[block.index()].number = nodes[parent.index()].size;
+            nodes[parent.index()].size += size;
         }
-        let mut next_child = vec![1; order.len()];
-        for (position, block) in order.iter().enumerate().skip(1) {
-            let node = &mut nodes[block.index()];
-            node.number = next_child[parents[position]];
-            next_child[parents[position]] += node.size;
-            next_child[position] = node.number + 1;
+        for block in others {
+            nodes[block.index()].number += nodes[nodes[block.index()].parent.index()].number;
         }
+        nodes.iter_mut().filter(|node| node.position == 0).for_each(|unreached| unreached.size = 0);
         Self { nodes }
     }
 
     /// The nearest other block that dominates this one. The root and unreachable blocks have none.
     #[inline]
     pub fn parent(&self, block: Block) -> Option<Block> {
-        self.nodes[block.index()].parent
+        Some(self.nodes[block.index()].parent).filter(|parent| *parent != Block::NONE)
     }
 
     /// Whether every path to the reachable block `inner` goes through `outer`. A block dominates itself.
@@ -84,4 +87,15 @@ impl Dominators {
         let outer = &self.nodes[outer.index()];
         self.nodes[inner.index()].number.wrapping_sub(outer.number) < outer.size
     }
+}
+
+fn common_dominator(nodes: &[Node], mut a: Block, mut b: Block) -> Block {
+    while a != b {
+        if nodes[a.index()].position < nodes[b.index()].position {
+            b = nodes[b.index()].parent;
+        } else {
+            a = nodes[a.index()].parent;
+        }
+    }
+    a
 }

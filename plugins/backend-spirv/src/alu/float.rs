@@ -5,23 +5,16 @@ use std::f64::consts::TAU;
 use hotshade_plugin_api::ir::{Op, Predicate};
 use rspirv::spirv::{GlslStd450Op as Glsl, Op as Spv};
 
+use super::Single;
 use super::small_float::{self, Rounding};
 use crate::spirv::{Expr, Ty};
 
 pub(super) fn write<'w>(op: Op, immediate: u64, operands: &[Expr<'w>]) -> Option<Expr<'w>> {
     let w = operands.first()?.w;
     Some(match (op, operands) {
-        (Op::FNEG, &[a]) => -a,
-        (Op::FABS, &[a]) => a.glsl(Glsl::FAbs),
-        (Op::FADD, &[a, b]) => a + b,
-        (Op::FSUB, &[a, b]) => a - b,
-        (Op::FMUL, &[a, b]) => a * b,
         (Op::FMUL_LEGACY, &[a, b]) => {
             (a.compare(Spv::FOrdEqual, 0.0) | b.compare(Spv::FOrdEqual, 0.0)).select(a.like(0.0), a * b)
         }
-        (Op::FMA | Op::FMAD, &[a, _, _]) => w.glsl(Glsl::Fma, a.ty, operands),
-        (Op::FMIN, &[a, b]) => a.glsl_with(Glsl::NMin, b),
-        (Op::FMAX, &[a, b]) => a.glsl_with(Glsl::NMax, b),
         (Op::SATURATE, &[a]) => w.glsl(Glsl::NClamp, a.ty, &[a, a.like(0.0), a.like(1.0)]),
         (Op::FLOOR, &[a]) => round(Glsl::Floor, a),
         (Op::CEIL, &[a]) => round(Glsl::Ceil, a),
@@ -33,10 +26,6 @@ pub(super) fn write<'w>(op: Op, immediate: u64, operands: &[Expr<'w>]) -> Option
             fraction.compare(Spv::FOrdGreaterThanEqual, 1.0).select(below_one, fraction)
         }
         (Op::RCP, &[a]) => a.like(1.0) / a,
-        (Op::RSQ, &[a]) => a.glsl(Glsl::InverseSqrt),
-        (Op::SQRT, &[a]) => a.glsl(Glsl::Sqrt),
-        (Op::EXP2, &[a]) => a.glsl(Glsl::Exp2),
-        (Op::LOG2, &[a]) => a.glsl(Glsl::Log2),
         (Op::SIN, &[turns]) => (turns * TAU).glsl(Glsl::Sin),
         (Op::COS, &[turns]) => (turns * TAU).glsl(Glsl::Cos),
         (Op::LDEXP, &[a, exponent]) => scale(a, exponent),
@@ -50,8 +39,6 @@ pub(super) fn write<'w>(op: Op, immediate: u64, operands: &[Expr<'w>]) -> Option
             let clamped = a.compare(Spv::FOrdGreaterThanEqual, 2f64.powi(31)).select(w.u32(u32::MAX / 2), in_range);
             a.is_nan().select(w.u32(0), clamped)
         }
-        (Op::U32_TO_F32, _) => w.op(Spv::ConvertUToF, Ty::F32, operands),
-        (Op::I32_TO_F32, _) => w.op(Spv::ConvertSToF, Ty::F32, operands),
         (Op::U32_TO_F64, _) => w.op(Spv::ConvertUToF, Ty::F64, operands),
         (Op::I32_TO_F64, _) => w.op(Spv::ConvertSToF, Ty::F64, operands),
         (Op::F32_TO_F64, _) => w.op(Spv::FConvert, Ty::F64, operands),
@@ -60,8 +47,15 @@ pub(super) fn write<'w>(op: Op, immediate: u64, operands: &[Expr<'w>]) -> Option
         // `PackHalf2x16` may round either way.
         (Op::F32_TO_F16, &[a]) => small_float::to_half(a, Rounding::Nearest),
         (Op::F32_TO_F16_TRUNC, &[a]) => small_float::to_half(a, Rounding::TowardsZero),
-        _ => return None,
+        _ => Single::of(op)?.write(operands)?,
     })
+}
+
+/// Lets the host round as it likes, and steps back where that went away from zero.
+pub(super) fn to_half_towards_zero(a: Expr<'_>) -> Expr<'_> {
+    let half = a.w.glsl(Glsl::PackHalf2x16, Ty::U32, &[a.w.vector(&[a, a.like(0.0)])]);
+    let rounded = a.w.glsl(Glsl::UnpackHalf2x16, Ty::F32x2, &[half]).part(0);
+    rounded.glsl(Glsl::FAbs).compare(Spv::FOrdGreaterThan, a.glsl(Glsl::FAbs)).select(half - 1, half)
 }
 
 /// Rounds to a whole number. A double is rounded by addition, since lavapipe leaves one alone from 2^24 on.

@@ -3,6 +3,7 @@
 use hotshade_plugin_api::ir::Op;
 use rspirv::spirv::{GlslStd450Op as Glsl, Op as Spv};
 
+use super::Single;
 use crate::spirv::{Expr, Ty};
 
 pub(super) fn write<'w>(op: Op, operands: &[Expr<'w>]) -> Option<Expr<'w>> {
@@ -16,10 +17,6 @@ pub(super) fn write<'w>(op: Op, operands: &[Expr<'w>]) -> Option<Expr<'w>> {
         (Op::ASHR, &[a, count]) => a.binary(Spv::ShiftRightArithmetic, shift_count(a, count)),
         (Op::UBFE, &[a, offset, count]) => bit_field(Spv::BitFieldUExtract, a, offset, count),
         (Op::SBFE, &[a, offset, count]) => bit_field(Spv::BitFieldSExtract, a, offset, count),
-        (Op::POPCOUNT, &[a]) => a.unary(Spv::BitCount),
-        (Op::BIT_REVERSE, &[a]) => a.unary(Spv::BitReverse),
-        (Op::FIND_LSB, &[a]) => a.glsl(Glsl::FindILsb),
-        (Op::FIND_MSB, &[a]) => a.glsl(Glsl::FindUMsb),
         (Op::IADD, &[a, b]) => a + b,
         (Op::ISUB, &[a, b]) => a - b,
         (Op::IMUL, &[a, b]) => a * b,
@@ -28,16 +25,11 @@ pub(super) fn write<'w>(op: Op, operands: &[Expr<'w>]) -> Option<Expr<'w>> {
         (Op::UDIV, &[a, b]) => b.equals(0).select(at_least_one(a) + 1, a / at_least_one(b)),
         (Op::UREM, &[a, b]) => b.equals(0).select(a, a % at_least_one(b)),
         (Op::UMIN, &[a, b]) => a.min(b),
-        (Op::UMAX, &[a, b]) => a.glsl_with(Glsl::UMax, b),
-        (Op::SMIN, &[a, b]) => a.glsl_with(Glsl::SMin, b),
-        (Op::SMAX, &[a, b]) => a.glsl_with(Glsl::SMax, b),
         (Op::IEQ, &[a, b]) => a.equals(b),
         (Op::INE, &[a, b]) => a.differs(b),
         (Op::ULT, &[a, b]) => a.below(b),
         (Op::ULE, &[a, b]) => b.at_least(a),
-        (Op::SLT, &[a, b]) => a.compare(Spv::SLessThan, b),
-        (Op::SLE, &[a, b]) => a.compare(Spv::SLessThanEqual, b),
-        _ => return None,
+        _ => Single::of(op)?.write(operands)?,
     })
 }
 

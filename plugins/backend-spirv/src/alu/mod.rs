@@ -3,12 +3,14 @@
 pub(crate) mod exact;
 mod float;
 mod integer;
+mod single;
 pub(crate) mod small_float;
 
 use hotshade_plugin_api::compile::{Feature, Target};
 use hotshade_plugin_api::ir::{FloatMode, Immediate, Op};
 
 use crate::spirv::{Expr, Ty};
+pub(crate) use single::Single;
 
 /// How floats are to be computed on a target.
 #[derive(Clone, Copy, Debug)]
@@ -65,6 +67,7 @@ impl Alu {
         match op {
             _ if op < Op::FNEG => integer::write(op, operands),
             _ if self.exact => exact::write(op, immediate, operands, self),
+            Op::F32_TO_F16_TRUNC => Some(float::to_half_towards_zero(*operands.first()?)),
             _ => float::write(op, immediate, operands),
         }
     }

@@ -28,23 +28,29 @@ struct Control<'e, 'a, 'w> {
     phi_variables: FxHashMap<u32, Vec<(Id, Ty)>>,
     /// The position that the wave is bound for, for the guards.
     destination: Option<Id>,
-    /// For each open loop: where in the code its phis await the latch's values.
-    gaps: Vec<Vec<usize>>,
+    /// Where in the code the phis of the open loops await their latch's values.
+    gaps: Vec<usize>,
+    /// For each open loop: its first of `gaps`.
+    loops: Vec<usize>,
+    /// Room to gather a phi's operands in.
+    operands: Vec<Expr<'w>>,
 }
 
 pub(super) fn write_nodes(emitter: &mut Emitter<'_, '_>, flow: &Flow, structure: &Structure) -> Result<(), Refusal> {
-    let labels: Vec<Id> = structure.nodes.iter().map(|_| emitter.w.id()).collect();
+    let first_label = emitter.w.ids(structure.nodes.len() as u32);
     let mut control = Control {
         emitter,
         flow,
         structure,
-        first_label: labels[0],
-        carried: Vec::new(),
-        leaving: vec![Default::default(); labels.len()],
+        first_label,
+        carried: Vec::with_capacity(8 * structure.nodes.len().saturating_sub(2)),
+        leaving: vec![Default::default(); structure.nodes.len()],
         first_carried: vec![None; flow.order().len()],
         phi_variables: FxHashMap::default(),
         destination: None,
         gaps: Vec::new(),
+        loops: Vec::new(),
+        operands: Vec::new(),
     };
     structure.nodes.iter().zip(0..).try_for_each(|(node, number)| control.write_node(node, number))
 }
@@ -76,8 +82,8 @@ impl<'a, 'w> Control<'_, 'a, 'w> {
             }
         };
         if node.exit == Exit::Jump && node.targets[0] < number {
-            let gaps = self.gaps.pop().unwrap_or_default();
-            for (gap, value) in gaps.into_iter().zip(&self.carried[arrived.0..arrived.1]) {
+            let gaps = self.gaps.drain(self.loops.pop().unwrap_or(0)..);
+            for (gap, value) in gaps.zip(&self.carried[arrived.0..arrived.1]) {
                 let id = w.id_of(*value);
                 w.code()[gap] = id;
             }
@@ -114,27 +120,29 @@ impl<'a, 'w> Control<'_, 'a, 'w> {
         let (w, is_header) = (self.emitter.w, matches!(node.opens, Opens::Loop { .. }));
         let carries = node.bound_for.is_some_and(|position| !self.structure.guarded[position as usize]);
         let (forward, latch) = node.sources.split_at(node.sources.len() - usize::from(is_header));
-        let part = |port: &Port| self.leaving[port.node as usize][port.way];
+        let part = |port: &Port| self.leaving[port.node as usize][usize::from(port.way)];
         let (first, end) = forward.first().filter(|_| carries).map_or((0, 0), part);
         if forward.len() <= 1 && !is_header {
             return (first, end);
         }
 
-        let (start, mut gaps, mut operands) = (self.carried.len(), Vec::new(), Vec::new());
+        let start = self.carried.len();
+        self.loops.extend(is_header.then_some(self.gaps.len()));
         for offset in 0..end - first {
             let input = |port| self.carried[part(port).0 + offset];
             let mut joined = self.carried[first + offset];
-            if is_header || forward.iter().any(|port| input(port) != joined) {
-                operands.clear();
-                operands.extend(forward.iter().flat_map(|port| [input(port), w.literal(self.label(port.node))]));
-                operands.extend(latch.iter().flat_map(|port| [w.literal(0), w.literal(self.label(port.node))]));
-                joined = w.op(Spv::Phi, joined.ty, &operands);
-                gaps.extend(is_header.then(|| w.code().len() - 2));
+            if is_header || forward[1..].iter().any(|port| input(port) != joined) {
+                self.operands.clear();
+                for port in forward {
+                    self.operands.extend([input(port), w.literal(self.first_label + port.node)]);
+                }
+                for port in latch {
+                    self.operands.extend([w.literal(0), w.literal(self.first_label + port.node)]);
+                }
+                joined = w.op(Spv::Phi, joined.ty, &self.operands);
+                self.gaps.extend(is_header.then(|| w.code().len() - 2));
             }
             self.carried.push(joined);
-        }
-        if is_header {
-            self.gaps.push(gaps);
         }
         (start, self.carried.len())
     }
@@ -145,26 +153,20 @@ impl<'a, 'w> Control<'_, 'a, 'w> {
         let variables = self.phi_variables.get(&position);
         let mut index = 0;
         for phi in self.live_phis(block) {
-            let copies = self.emitter.copies_of(phi);
-            self.emitter.values.begin(phi, copies);
-            for _ in 0..copies {
-                self.emitter.values.push(match variables {
+            for copy in 0..self.emitter.copies_of(phi) {
+                let joined = match variables {
                     Some(variables) => w.op(Spv::Load, variables[index].1, &[w.literal(variables[index].0)]),
                     None => self.carried[arrived.0 + index],
-                });
+                };
+                self.emitter.values.define(phi, copy, joined);
                 index += 1;
             }
             self.emitter.check_needs(phi)?;
         }
 
-        let mut condition = w.bool(true);
-        for value in function.insts(block).filter(|value| self.emitter.choice.usage.is_live(*value)) {
-            match function[value].op {
-                Op::PHI | Op::JUMP | Op::END => {}
-                Op::BRANCH => condition = self.emitter.operand(value, 0, 0),
-                _ => self.emitter.instruction(value)?,
-            }
-        }
+        self.emitter.instructions(block)?;
+        let branch = function.last(block).filter(|last| function[*last].op == Op::BRANCH);
+        let condition = branch.map_or(w.bool(true), |branch| self.emitter.operand(branch, 0, 0));
 
         let mut guarded = [None; 2];
         for (way, target) in function.successors(block).enumerate() {

@@ -29,31 +29,34 @@ impl<'w> Emitter<'_, 'w> {
     pub(super) fn across_lanes(&mut self, value: Value) -> Result<(), Refusal> {
         let (inst, operands) = (&self.function[value], self.function.operands(value));
         let source = *operands.first().ok_or_else(|| self.unsupported(value))?;
-        let sees_itself = self.layout.is_one_lane() || self.choice.uniformity.is_uniform(source);
-        let results = match inst.op {
+        let sees_itself = self.choice.is_uniform(source);
+        let result = match inst.op {
             Op::MASK_BITS if sees_itself => {
                 let is_in_wave = self.w.bool(32 * inst.immediate < self.layout.wave.into());
-                vec![(self.operand(value, 0, 0) & is_in_wave).select(self.w.u32(u32::MAX), 0)]
+                (self.operand(value, 0, 0) & is_in_wave).select(self.w.u32(u32::MAX), 0)
             }
-            Op::ANY | Op::READ_LANE | Op::READ_FIRST | Op::SHUFFLE if sees_itself => vec![self.operand(value, 0, 0)],
-            Op::ANY => vec![self.any(source)],
-            Op::MASK_BITS => vec![self.mask_bits(source, inst.immediate as u32)],
+            Op::ANY | Op::READ_LANE | Op::READ_FIRST | Op::SHUFFLE if sees_itself => self.operand(value, 0, 0),
+            Op::ANY => self.any(source),
+            Op::MASK_BITS => self.mask_bits(source, inst.immediate as u32),
             Op::READ_LANE => {
                 let lane = self.values.int(operands[1], 0);
-                vec![self.read_lane(source, lane)]
+                self.read_lane(source, lane)
             }
             Op::READ_FIRST => {
                 let lane = self.first_lane(operands[1]);
-                vec![self.read_lane(source, lane)]
+                self.read_lane(source, lane)
             }
-            Op::REDUCE => {
-                vec![self.reduce(source, Atomic(inst.immediate as u8)).ok_or_else(|| self.unsupported(value))?]
+            Op::REDUCE => self.reduce(source, Atomic(inst.immediate as u8)).ok_or_else(|| self.unsupported(value))?,
+            Op::SHUFFLE => {
+                for copy in 0..self.copies {
+                    let result = self.shuffle(source, operands[1], copy);
+                    self.values.define(value, copy, result);
+                }
+                return Ok(());
             }
-            Op::SHUFFLE => (0..self.layout.copies()).map(|copy| self.shuffle(source, operands[1], copy)).collect(),
             _ => return Err(self.unsupported(value)),
         };
-        self.values.begin(value, results.len() as u32);
-        results.into_iter().for_each(|result| self.values.push(result));
+        self.values.define(value, 0, result);
         Ok(())
     }
 
@@ -64,7 +67,7 @@ impl<'w> Emitter<'_, 'w> {
     }
 
     fn any(&mut self, mask: Value) -> Expr<'w> {
-        let own = (0..self.layout.copies()).fold(self.w.bool(false), |any, copy| any | self.values.get(mask, copy));
+        let own = (0..self.copies).fold(self.w.bool(false), |any, copy| any | self.values.get(mask, copy));
         let own = own & self.layout.has_lane(self.w);
         if !self.layout.uses_subgroups() {
             return own;
@@ -98,7 +101,7 @@ impl<'w> Emitter<'_, 'w> {
 
     /// The number of the mask's first lane, or zero.
     fn first_lane(&mut self, mask: Value) -> Expr<'w> {
-        if self.choice.uniformity.is_uniform(mask) {
+        if self.choice.is_uniform(mask) {
             return self.w.u32(0);
         }
         (0..self.layout.wave / 32).rev().fold(self.w.u32(0), |later, half| {
@@ -110,7 +113,7 @@ impl<'w> Emitter<'_, 'w> {
     /// Splits a lane's number into its copy and its invocation.
     fn locate(&self, lane: Expr<'w>) -> (Expr<'w>, Expr<'w>) {
         let width = self.layout.subgroup.min(self.layout.wave);
-        let copy = if self.layout.copies() == 1 { lane.like(0) } else { (lane & (self.layout.wave - 1)) / width };
+        let copy = if self.copies == 1 { lane.like(0) } else { (lane & (self.layout.wave - 1)) / width };
         (copy, lane & (width - 1))
     }
 
@@ -126,7 +129,7 @@ impl<'w> Emitter<'_, 'w> {
         let (wanted, invocation) = self.locate(lane);
         let own = match wanted.constant() {
             Some(copy) => self.values.int(source, copy as u32),
-            None => (1..self.layout.copies()).fold(self.values.int(source, 0), |chosen, copy| {
+            None => (1..self.copies).fold(self.values.int(source, 0), |chosen, copy| {
                 wanted.equals(copy).select(self.values.int(source, copy), chosen)
             }),
         };
@@ -172,7 +175,7 @@ impl<'w> Emitter<'_, 'w> {
         let lane = self.values.int(lanes, copy);
         let (wanted, invocation) = self.locate(lane);
         let mut chosen = None;
-        for candidate in (0..self.layout.copies()).filter(|candidate| fixed.is_none_or(|set| set >> candidate & 1 != 0))
+        for candidate in (0..self.copies).filter(|candidate| fixed.is_none_or(|set| set >> candidate & 1 != 0))
         {
             let own = self.values.int(source, candidate);
             let theirs = self.value_of(own, invocation);

@@ -44,7 +44,7 @@ impl<'w> Emitter<'_, 'w> {
         }
         // A lane outside the mask may read what it likes, except where that would be reported.
         if !is_read || !matches!((Op(place.op), place.binding), (Op::SHARED | Op::PRIVATE, _) | (_, Some(_))) {
-            let is_scalar = is_read && self.choice.uniformity.is_uniform(value);
+            let is_scalar = is_read && self.choice.is_uniform(value);
             let has_lane = if is_scalar { w.bool(true) } else { self.layout.has_lane(w) };
             place.has_mask = arguments.push_unless(1, self.operand(value, operands.len() - 1, copy) & has_lane);
         }
@@ -84,7 +84,7 @@ impl<'w> Emitter<'_, 'w> {
         arguments.push(offset + w.constant(offset.ty, i64::from(inst.immediate as i32) as u64));
         place.has_index = index.is_some_and(|index| arguments.push_unless(0, self.values.int(index, copy)));
         place.has_skip = skip.is_some_and(|skip| arguments.push_unless(0, self.values.int(skip, copy)));
-        place.has_copy = matches!(inst.op, Op::ELEMENT | Op::PRIVATE) && self.layout.copies() > 1;
+        place.has_copy = matches!(inst.op, Op::ELEMENT | Op::PRIVATE) && self.copies > 1;
         if place.has_copy {
             arguments.push(w.u32(copy));
         }

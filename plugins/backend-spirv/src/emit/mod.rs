@@ -7,15 +7,16 @@ mod values;
 
 use hotshade_plugin_api::compile::{Feature, Refusal, Target};
 use hotshade_plugin_api::ir::analysis::Flow;
-use hotshade_plugin_api::ir::{Function, Lanes, Op, Property, Slot, Type, Value};
+use hotshade_plugin_api::ir::{Block, Function, Lanes, Op, Property, Slot, Type, Value};
 use rspirv::spirv::{BuiltIn, Capability};
 
-use crate::alu::Alu;
+use crate::alu::{Alu, Single};
 use crate::mapping::{Choice, WaveLayout};
 use crate::prepared::{Prepared, Setting};
 use crate::routine::{Place, Routines};
 use crate::spirv::{Expr, Needs, Ty, Writer};
 use crate::structure::Structure;
+use crate::traits::{self, TRAITS};
 use values::Values;
 
 struct Emitter<'a, 'w> {
@@ -23,6 +24,8 @@ struct Emitter<'a, 'w> {
     function: &'a Function,
     choice: &'a Choice,
     layout: WaveLayout,
+    /// How many lanes each invocation carries.
+    copies: u32,
     alu: Alu,
     values: Values<'a, 'w>,
     routines: Routines,
@@ -40,16 +43,16 @@ pub(crate) fn main(
     structure: &Structure,
     target: &Target,
 ) -> Result<Prepared, Refusal> {
-    let w = &Writer::default();
-    w.code().reserve(4 * function.value_count());
+    let w = &Writer::with_room_for(function.value_count());
     let mut emitter = Emitter {
         w,
         function,
         choice,
         layout: choice.layout,
+        copies: choice.layout.copies(),
         alu: Alu::new(target),
         values: Values::new(w, function, structure),
-        routines: Routines::default(),
+        routines: Routines::new(),
         draw_words: Vec::new(),
         has_wide_shared_atomics: false,
         forbidden: Needs::of(|_, feature| !target.has(feature)),
@@ -70,23 +73,58 @@ pub(crate) fn main(
 }
 
 impl<'w> Emitter<'_, 'w> {
-    /// Writes one instruction other than a phi or a branch.
+    /// Writes a block's instructions but for its phis and its last.
+    fn instructions(&mut self, block: Block) -> Result<(), Refusal> {
+        let (function, usage, traits) = (self.function, &self.choice.usage, &*TRAITS);
+        let (is_lone_copy, is_exact) = (self.copies == 1, self.alu.works_on_bits());
+        for value in function.insts(block).filter(|value| usage.is_live(*value)) {
+            let (inst, operands) = (&function[value], function.operands(value));
+            match (traits.of(inst.op).single, operands.first()) {
+                (Some(single), Some(first))
+                    if is_lone_copy && function[*first].ty == Type::B32 && !(is_exact && single.touches_floats()) =>
+                {
+                    self.single(value, single, operands)
+                }
+                // Places are written as part of the access that uses them.
+                _ if matches!(inst.ty, Type::BUFFER | Type::PLACE) => {}
+                _ if matches!(inst.op, Op::PHI | Op::WORDS | Op::JUMP | Op::BRANCH | Op::END) => {}
+                (_, Some(words)) if inst.op == Op::EXTRACT && is_lone_copy => {
+                    let word = self.word_of(*words, inst.immediate as u32, 0);
+                    self.values.define(value, 0, word);
+                }
+                _ => self.instruction(value)?,
+            }
+        }
+        Ok(())
+    }
+
+    /// The short way, which most instructions take: ids in and words out, with nothing to fold and no feature needed.
+    #[inline]
+    fn single(&mut self, value: Value, single: Single, operands: &[Value]) {
+        let mut ids = [0; 3];
+        for (id, operand) in ids.iter_mut().zip(operands) {
+            *id = self.values.id(*operand, single.operands);
+        }
+        let id = self.w.on_words(single.opcode, single.result, ids, operands.len().min(ids.len()));
+        self.values.define(value, 0, self.w.value(single.result, id));
+        if single.result == Ty::U32 {
+            self.values.note_alignment(value);
+        }
+    }
+
+    #[inline(never)]
     fn instruction(&mut self, value: Value) -> Result<(), Refusal> {
         let inst = &self.function[value];
         if self.choice.meetings.binary_search(&value).is_ok() {
             self.meet();
         }
         match inst.op {
-            // These are written as part of the access that uses them.
-            _ if matches!(inst.ty, Type::BUFFER | Type::PLACE) => {}
-            Op::WORDS => {}
             Op::BARRIER | Op::FENCE => self.order_memory(value),
             _ if matches!(inst.op.info().lanes, Lanes::Gather | Lanes::Exchange) => self.across_lanes(value)?,
             _ => {
-                self.values.begin(value, self.copies_of(value));
                 for copy in 0..self.copies_of(value) {
                     let result = self.for_one_lane(value, copy).ok_or_else(|| self.unsupported(value))?;
-                    self.values.push(result);
+                    self.values.define(value, copy, result);
                 }
                 self.values.note_alignment(value);
             }
@@ -112,7 +150,7 @@ impl<'w> Emitter<'_, 'w> {
     #[inline]
     fn copies_of(&self, value: Value) -> u32 {
         // A store of uniform data to a uniform place is made once.
-        if self.choice.uniformity.is_uniform(value) { 1 } else { self.layout.copies() }
+        if self.copies == 1 || self.choice.is_uniform(value) { 1 } else { self.copies }
     }
 
     /// An operand in the type that it was computed in.
@@ -193,7 +231,7 @@ impl<'w> Emitter<'_, 'w> {
     fn compute(&mut self, value: Value, copy: u32) -> Option<Expr<'w>> {
         let (inst, operands) = (&self.function[value], self.function.operands(value));
         let info = inst.op.info();
-        let is_float = |slot: Slot| matches!(slot, Slot::Float | Slot::F32 | Slot::F64) && !self.alu.works_on_bits();
+        let is_float = |slot: Slot| traits::is_float(slot) && !self.alu.works_on_bits();
         let mut arguments = [self.w.u32(0); 3];
         let arguments = arguments.get_mut(..operands.len())?;
         let known = self.choice.known.operands(value);

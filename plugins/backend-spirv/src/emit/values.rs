@@ -1,5 +1,7 @@
 //! What stands for each IR value in SPIR-V: its copies, its other type, and a variable where one is needed.
 
+use std::cell::OnceCell;
+
 use hotshade_plugin_api::ir::analysis::Dominators;
 use hotshade_plugin_api::ir::{Block, Function, Op, Type, Value};
 use rspirv::spirv::{Op as Spv, StorageClass};
@@ -19,55 +21,74 @@ pub(super) fn type_of(ty: Type) -> Ty {
     }
 }
 
-#[derive(Clone, Copy, Default)]
+/// One copy of a value.
+#[derive(Clone, Copy)]
 struct Definition {
-    first_copy: u32,
-    /// The node that computes it.
-    node: u32,
-    has_copies: bool,
+    /// The type in which `id` may be used as it is, wherever the value may. Void if there is none.
+    ready: Ty,
+    /// The type that it was computed in. Void for the IR's constants, which no instruction defines.
+    ty: Ty,
     /// How many of its low bits are known to be zero.
     zeros: u8,
-}
-
-#[derive(Clone, Copy)]
-struct LaneCopy<'w> {
-    computed: Expr<'w>,
+    /// It is `bits`. Then `id` is its latest declaration.
+    is_constant: bool,
+    id: Id,
+    bits: u64,
+    /// The node that computes it.
+    node: u32,
+    /// Where its other copies start, or zero.
+    others: u32,
     /// The latest bit cast of it, or zero, and the node that holds that cast.
     cast: Id,
     cast_in: u32,
 }
 
+impl Definition {
+    const NONE: Self = Self {
+        ready: Ty::Void,
+        ty: Ty::Void,
+        zeros: 0,
+        is_constant: false,
+        id: 0,
+        bits: 0,
+        node: 0,
+        others: 0,
+        cast: 0,
+        cast_in: 0,
+    };
+}
+
 pub(super) struct Values<'a, 'w> {
     w: &'w Writer,
     function: &'a Function,
+    structure: &'a Structure,
+    /// The first copy of each value, and then the others.
     definitions: Vec<Definition>,
-    copies: Vec<LaneCopy<'w>>,
-    /// Of the nodes. A guard adds paths that no wave takes, and a definition may not dominate its uses on those.
-    dominators: Dominators,
+    /// Of the nodes, once they are asked for.
+    dominators: OnceCell<Dominators>,
+    /// A guard adds paths that no wave takes, and a definition may not dominate its uses on those.
     has_guards: bool,
     node: u32,
     /// By node: where its instructions end in the code.
     node_ends: Vec<usize>,
     variables: Vec<u32>,
-    /// For such a definition, by copy: the variable that carries it.
-    spills: FxHashMap<u32, Id>,
+    /// For such a definition: the variable that carries it.
+    spills: FxHashMap<usize, Id>,
     /// The stores to those variables: the node that each belongs in, the variable and the value.
     late_stores: Vec<(u32, [u32; 2])>,
 }
 
 impl<'a, 'w> Values<'a, 'w> {
-    pub(super) fn new(w: &'w Writer, function: &'a Function, structure: &Structure) -> Self {
-        let order: Vec<Block> = (0..structure.nodes.len() as u32).map(Block).collect();
-        let sources = |node: Block| structure.nodes[node.index()].sources.iter().map(|port| Block(port.node));
+    pub(super) fn new(w: &'w Writer, function: &'a Function, structure: &'a Structure) -> Self {
         Self {
             w,
             function,
-            definitions: vec![Definition::default(); function.value_count()],
-            copies: Vec::with_capacity(function.value_count()),
-            dominators: Dominators::of_graph(order.len(), &order, sources),
+            structure,
+            definitions: vec![Definition::NONE; function.value_count()],
+            dominators: OnceCell::new(),
             has_guards: structure.guarded.contains(&true),
             node: 0,
-            node_ends: Vec::with_capacity(order.len()),
+            node_ends: Vec::new(),
             variables: Vec::new(),
             spills: FxHashMap::default(),
             late_stores: Vec::new(),
@@ -76,57 +97,89 @@ impl<'a, 'w> Values<'a, 'w> {
 
     /// Ends the current node's instructions. What is written next may only branch.
     pub(super) fn end_node(&mut self) {
-        self.node_ends.push(self.w.code().len());
+        if self.has_guards {
+            self.node_ends.push(self.w.code().len());
+        }
         self.node += 1;
     }
 
-    /// Starts a definition; [`push`](Self::push) then gives its copies in order.
+    /// Says what stands for one copy of a value. A value's copies must come in a row, and in order.
     #[inline]
-    pub(super) fn begin(&mut self, value: Value, copies: u32) {
-        let first_copy = self.copies.len() as u32;
-        self.definitions[value.index()] = Definition { first_copy, node: self.node, has_copies: copies > 1, zeros: 0 };
+    pub(super) fn define(&mut self, value: Value, copy: u32, computed: Expr<'w>) {
+        let (ty, id, bits) = (computed.ty, computed.raw_id(), computed.constant());
+        let ready = if bits.is_some() || self.has_guards { Ty::Void } else { ty };
+        let (is_constant, bits) = (bits.is_some(), bits.unwrap_or(0));
+        let definition = Definition { ready, ty, is_constant, id, bits, node: self.node, ..Definition::NONE };
+        if copy == 0 {
+            return self.definitions[value.index()] = definition;
+        } else if copy == 1 {
+            self.definitions[value.index()].others = self.definitions.len() as u32;
+        }
+        self.definitions.push(definition);
     }
 
     #[inline]
-    pub(super) fn push(&mut self, computed: Expr<'w>) {
-        self.copies.push(LaneCopy { computed, cast: 0, cast_in: 0 });
+    fn slot(&self, value: Value, copy: u32) -> usize {
+        match self.definitions[value.index()].others {
+            others if copy != 0 && others != 0 => (others + copy - 1) as usize,
+            _ => value.index(),
+        }
     }
 
-    #[inline]
-    fn slot(&self, value: Value, copy: u32) -> (u32, u32) {
-        let definition = &self.definitions[value.index()];
-        (definition.first_copy + if definition.has_copies { copy } else { 0 }, definition.node)
-    }
-
-    #[inline]
     fn is_in_sight(&self, node: u32) -> bool {
-        node == self.node || self.dominators.dominates(Block(node), Block(self.node))
+        let dominators = || {
+            let order: Vec<Block> = (0..self.structure.nodes.len() as u32).map(Block).collect();
+            let sources = |node: Block| self.structure.nodes[node.index()].sources.iter().map(|port| Block(port.node));
+            Dominators::of_graph(order.len(), &order, sources)
+        };
+        node == self.node || self.dominators.get_or_init(dominators).dominates(Block(node), Block(self.node))
+    }
+
+    /// The id of a value's first copy, as this type.
+    #[inline]
+    pub(super) fn id(&mut self, value: Value, ty: Ty) -> Id {
+        let definition = &self.definitions[value.index()];
+        if definition.ready == ty { definition.id } else { self.make_id(value, ty) }
+    }
+
+    #[inline(never)]
+    fn make_id(&mut self, value: Value, ty: Ty) -> Id {
+        let typed = self.typed(value, 0, ty);
+        if typed.constant().is_none() {
+            return typed.raw_id();
+        }
+        let definition = &mut self.definitions[value.index()];
+        (definition.ready, definition.id) = (ty, self.w.id_of(typed));
+        definition.id
     }
 
     /// A value in the type that it was computed in.
     #[inline]
     pub(super) fn get(&mut self, value: Value, copy: u32) -> Expr<'w> {
-        let inst = &self.function[value];
-        if inst.op == Op::CONST {
-            return self.w.constant(type_of(inst.ty), inst.immediate);
+        let slot = self.slot(value, copy);
+        match self.definitions[slot] {
+            Definition { ty: Ty::Void, .. } => {
+                self.w.constant(type_of(self.function[value].ty), self.function[value].immediate)
+            }
+            Definition { is_constant: true, ty, bits, .. } => self.w.constant(ty, bits),
+            Definition { ty, id, .. } if self.has_guards => self.w.value(ty, self.past_guards(slot, ty, id)),
+            Definition { ty, id, .. } => self.w.value(ty, id),
         }
-        let (slot, node) = self.slot(value, copy);
-        let computed = self.copies[slot as usize].computed;
-        if self.has_guards && computed.constant().is_none() && !self.is_in_sight(node) {
-            return self.reload(slot, node, computed);
-        }
-        computed
     }
 
     #[cold]
-    fn reload(&mut self, slot: u32, node: u32, computed: Expr<'w>) -> Expr<'w> {
+    fn past_guards(&mut self, slot: usize, ty: Ty, id: Id) -> Id {
+        let node = self.definitions[slot].node;
+        if self.is_in_sight(node) {
+            return id;
+        }
         let variable = self.spills.get(&slot).copied().unwrap_or_else(|| {
-            let variable = self.variable(computed.ty);
+            let variable = self.variable(ty);
             self.spills.insert(slot, variable);
-            self.late_stores.push((node, [variable, self.w.id_of(computed)]));
+            self.late_stores.push((node, [variable, id]));
             variable
         });
-        self.w.op(Spv::Load, computed.ty, &[self.w.literal(variable)])
+        self.w.op(Spv::Load, ty, &[self.w.literal(variable)]).raw_id()
     }
 
     #[inline]
@@ -153,14 +206,16 @@ impl<'a, 'w> Values<'a, 'w> {
         if computed.ty == ty || computed.constant().is_some() {
             return computed.cast(ty);
         }
-        let slot = self.slot(value, copy).0 as usize;
-        let LaneCopy { cast, cast_in, .. } = self.copies[slot];
-        if cast != 0 && self.is_in_sight(cast_in) {
-            return self.w.value(ty, cast);
+        self.w.value(ty, self.bit_cast(self.slot(value, copy), computed, ty))
+    }
+
+    #[inline(never)]
+    fn bit_cast(&mut self, slot: usize, computed: Expr<'w>, ty: Ty) -> Id {
+        let Definition { cast, cast_in, .. } = self.definitions[slot];
+        if cast == 0 || !self.is_in_sight(cast_in) {
+            (self.definitions[slot].cast, self.definitions[slot].cast_in) = (computed.cast(ty).raw_id(), self.node);
         }
-        let cast = computed.cast(ty);
-        (self.copies[slot].cast, self.copies[slot].cast_in) = (self.w.id_of(cast), self.node);
-        cast
+        self.definitions[slot].cast
     }
 
     /// How many low bits of an integer are known to be zero.
@@ -170,7 +225,6 @@ impl<'a, 'w> Values<'a, 'w> {
     }
 
     /// Works out [`zeros`](Self::zeros), with which a wide access can be one instruction.
-    #[inline]
     pub(super) fn note_alignment(&mut self, value: Value) {
         self.definitions[value.index()].zeros = match (self.function[value].op, self.function.operands(value)) {
             (Op::IADD | Op::ISUB | Op::OR | Op::UMIN, &[a, b]) | (Op::SELECT, &[_, a, b]) => {

@@ -123,6 +123,10 @@ impl<'w> Linker<'w> {
             // The binding ends where the buffer does, so the host's check is the guest's. Counted in words, the bias
             // cannot carry a far offset round into the buffer.
             let window = Window::new(storage, position.start, alignment, w.u32(u32::MAX));
+            if starts_its_range {
+                return window;
+            }
+            let window = window.in_words();
             return Window { first: window.first + (bias >> 2), ..window };
         }
         let start = round_down(position.start + bias, unit, shape.alignment);

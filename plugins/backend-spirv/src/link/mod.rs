@@ -13,6 +13,7 @@ use std::cell::RefCell;
 use hotshade_plugin_api::compile::{Feature, Module, ModuleProperty, Refusal, Specialisation};
 use hotshade_plugin_api::ir::{Op, Stage};
 use rspirv::spirv::{AddressingModel, Capability, ExecutionMode, ExecutionModel, MAGIC_NUMBER, MemoryModel, Op as Spv};
+use smallvec::SmallVec;
 
 use crate::alu::Alu;
 use crate::prepared::{Prepared, Setting, VERSION};
@@ -29,9 +30,8 @@ struct Linker<'w> {
     routines: RefCell<Routines>,
 }
 
-pub(crate) fn module(prepared: Prepared, state: &Specialisation<'_>) -> Result<Module, Refusal> {
-    let Prepared { setting, mut sections, prologue, draw_words, routines } = prepared;
-    let body = std::mem::take(&mut sections.code);
+pub(crate) fn module(prepared: Prepared, body: &[u32], state: &Specialisation<'_>) -> Result<Module, Refusal> {
+    let Prepared { setting, sections, prologue, draw_words, routines } = prepared;
     let (w, setting) = (&Writer::resume(sections), &setting);
     let (variables, routines) = (Variables::new(w, setting, state)?, RefCell::new(Routines::resume(routines)));
     let linker = Linker { w, setting, state, variables, routines };
@@ -76,11 +76,14 @@ impl<'w> Linker<'w> {
     }
 }
 
-/// A string as SPIR-V operands.
-fn text(string: &str) -> Vec<u32> {
-    let mut bytes = string.as_bytes().to_vec();
-    bytes.resize(string.len() / 4 * 4 + 4, 0);
-    bytes.as_chunks().0.iter().map(|word| u32::from_le_bytes(*word)).collect()
+/// A string as SPIR-V operands, which must leave room for its closing zero.
+const fn text<const WORDS: usize>(string: &str) -> [u32; WORDS] {
+    let (mut words, mut index) = ([0; WORDS], 0);
+    while index < string.len() {
+        words[index / 4] |= (string.as_bytes()[index] as u32) << (8 * (index % 4));
+        index += 1;
+    }
+    words
 }
 
 /// Joins the sections. `main` is the last function, and `body` is the rest of it.
@@ -91,19 +94,20 @@ fn assemble(setting: &Setting, sections: &Sections, (main, interface): (Id, &[Id
 
     // Without this, a driver may assume that no NaN or infinity occurs, and drop the tests for them.
     let floats = [(Ty::F32, 32), (Ty::F64, 64)].into_iter().filter(|(ty, _)| sections.types[*ty as usize] != 0);
-    let preserved: Vec<u32> =
+    let preserved: SmallVec<[u32; 2]> =
         floats.map(|(_, bits)| bits).filter(|_| setting.target.has(Feature::PRESERVED_NANS)).collect();
     let capabilities = [Capability::Shader].into_iter().chain(sections.needs.iter().map(|(capability, _)| capability));
     for capability in capabilities.chain(preserved.first().map(|_| Capability::SignedZeroInfNanPreserve)) {
         instruction(&mut words, Spv::Capability, &[capability as u32]);
     }
     if sections.glsl != 0 {
-        instruction(&mut words, Spv::ExtInstImport, &[vec![sections.glsl], text("GLSL.std.450")].concat());
+        let [a, b, c, d] = const { text("GLSL.std.450") };
+        instruction(&mut words, Spv::ExtInstImport, &[sections.glsl, a, b, c, d]);
     }
     let has_pointers = sections.needs.has(Capability::PhysicalStorageBufferAddresses);
     let addressing = if has_pointers { AddressingModel::PhysicalStorageBuffer64 } else { AddressingModel::Logical };
     instruction(&mut words, Spv::MemoryModel, &[addressing as u32, MemoryModel::GLSL450 as u32]);
-    let entry_point = [&[ExecutionModel::GLCompute as u32, main], text("main").as_slice(), interface].concat();
+    let entry_point = [&[ExecutionModel::GLCompute as u32, main], const { text::<2>("main") }.as_slice(), interface].concat();
     instruction(&mut words, Spv::EntryPoint, &entry_point);
     let [x, y, z] = setting.layout.local_size();
     instruction(&mut words, Spv::ExecutionMode, &[main, ExecutionMode::LocalSize as u32, x, y, z]);

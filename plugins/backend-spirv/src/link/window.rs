@@ -1,10 +1,14 @@
 //! Reads and writes bytes in any kind of memory, all of which the host addresses in whole words.
 
 use hotshade_plugin_api::compile::BindingRole;
+use smallvec::SmallVec;
 
 use super::Linker;
 use super::variables::View;
 use crate::spirv::{Expr, Pointer, Ty};
+
+/// The words of one access, which may straddle one more than it moves.
+type Words<'w> = SmallVec<[Expr<'w>; 5]>;
 
 #[derive(Clone, Copy)]
 pub(super) enum Storage {
@@ -18,9 +22,11 @@ pub(super) enum Storage {
 #[derive(Clone, Copy)]
 pub(super) struct Window<'w> {
     pub(super) storage: Storage,
-    /// The word that holds the first byte: its index, or in device memory its address.
+    /// Where the first byte lies, counted in `unit`s. In device memory, the address of its word.
     pub(super) first: Expr<'w>,
-    /// Where in that word the byte lies.
+    /// One byte or four.
+    pub(super) unit: u32,
+    /// Where in its word the byte lies.
     pub(super) shift: Expr<'w>,
     /// What the address is known to be a multiple of.
     pub(super) alignment: u32,
@@ -33,10 +39,18 @@ impl<'w> Window<'w> {
     pub(super) fn new(storage: Storage, start: Expr<'w>, alignment: u32, room: Expr<'w>) -> Self {
         let first = match storage {
             Storage::Device { .. } => round_down(start, 4, alignment),
-            _ => start >> 2,
+            _ => start,
         };
         let shift = if alignment >= 4 { start.w.u32(0) } else { start.resize(Ty::U32) & 3 };
-        Self { storage, first, shift, alignment, room }
+        Self { storage, first, unit: 1, shift, alignment, room }
+    }
+
+    /// The same window counted in words, which saves a shift for each word that is touched.
+    pub(super) fn in_words(&self) -> Self {
+        match self.storage {
+            Storage::Device { .. } => *self,
+            _ => Self { first: self.first >> (4 / self.unit).ilog2(), unit: 4, ..*self },
+        }
     }
 
     /// Whether the access is one instruction on a vector. A bound buffer's end is aligned like its start, so the host's
@@ -57,7 +71,7 @@ pub(super) fn round_down(address: Expr<'_>, unit: u32, known: u32) -> Expr<'_> {
 impl<'w> Linker<'w> {
     /// A pointer to the value that starts `words` words into a window.
     pub(super) fn pointer(&self, window: &Window<'w>, ty: Ty, words: Expr<'w>) -> Pointer<'w> {
-        let index = || (window.first + words) >> (ty.bytes() / 4).ilog2();
+        let index = || (window.first + words * (4 / window.unit)) >> (ty.bytes() / window.unit).ilog2();
         match window.storage {
             Storage::Bound { buffer, is_coherent } => {
                 self.variables.element(View { role: BindingRole::BUFFERS, element: ty, is_coherent }, buffer, index())
@@ -77,6 +91,7 @@ impl<'w> Linker<'w> {
             return self.pointer(window, vector, w.u32(0)).load().first_parts(count);
         }
         w.or_zero(Ty::U32.times(count), window.room.at_least(unit), || {
+            let window = &window.in_words();
             // Reading the last word in range again, in place of those past it, saves a branch for each.
             let straddles = window.alignment < unit;
             let last = match count {
@@ -85,7 +100,7 @@ impl<'w> Linker<'w> {
                 _ => (window.shift + (window.room.min(bytes) - 1)) >> 2,
             };
             let load = |index: u32| self.pointer(window, Ty::U32, last.min(index)).load();
-            let stored: Vec<_> = (0..count + u32::from(straddles)).map(load).collect();
+            let stored: Words<'w> = (0..count + u32::from(straddles)).map(load).collect();
             let bits = window.shift * 8;
             let words = (0..count as usize).map(|index| {
                 let mut word = stored[index] >> bits;
@@ -98,7 +113,7 @@ impl<'w> Linker<'w> {
                     later => window.room.at_least(4 * later + 4).select(word, 0),
                 }
             });
-            w.vector(&words.collect::<Vec<_>>())
+            w.vector(&words.collect::<Words<'w>>())
         })
     }
 
@@ -106,10 +121,11 @@ impl<'w> Linker<'w> {
     pub(super) fn write(&self, window: &Window<'w>, bytes: u32, words: &[Expr<'w>]) {
         let w = self.w;
         if let Some(vector) = window.vector(bytes).filter(|_| bytes.is_power_of_two()) {
-            let parts: Vec<_> = words.iter().map(|word| word.cast(words[0].ty)).collect();
+            let parts: Words<'w> = words.iter().map(|word| word.cast(words[0].ty)).collect();
             return self.pointer(window, vector, w.u32(0)).store(w.vector(&parts));
         }
-        let words: Vec<_> = words.iter().map(|word| word.as_int()).collect();
+        let window = &window.in_words();
+        let words: Words<'w> = words.iter().map(|word| word.as_int()).collect();
         if bytes < 4 && window.alignment >= bytes {
             return w.when(window.room.at_least(bytes), || self.merge(window, window.shift, words[0], bytes));
         }

@@ -8,10 +8,9 @@
 //! some of those values anew. So it is followed in sweeps, each from a *floor*: the values below the floor are still
 //! the old ones, and those from there on have been computed again in this sweep, since definitions dominate uses.
 
-use std::collections::BTreeMap;
-
 use hotshade_plugin_api::ir::analysis::Dominators;
 use hotshade_plugin_api::ir::{Block, Effect, Lanes, Op, Type, Value};
+use smallvec::SmallVec;
 
 use super::formula::Formula;
 use super::own_path::{OwnPath, Parting};
@@ -37,6 +36,9 @@ impl Held {
     }
 }
 
+/// What the live phis of a block hold.
+type Phis = SmallVec<[Held; 8]>;
+
 /// Checks every parting, and says for each position whether lone lanes may have parted there.
 pub(super) fn check(subject: Subject<'_>, path: &mut OwnPath) -> Result<Vec<bool>, Obstacle> {
     let Subject { function, flow, .. } = subject;
@@ -44,14 +46,15 @@ pub(super) fn check(subject: Subject<'_>, path: &mut OwnPath) -> Result<Vec<bool
     let partings = std::mem::take(&mut path.partings);
     if !partings.is_empty() || path.has_spare_lanes {
         let mut explorer = Explorer::new(subject, path);
-        let joins = post_dominators(subject);
+        let mut joins = None;
         for parting in partings.iter().filter(|parting| parting.facts != Formula::FALSE) {
             // A break inside an if has no join short of the loop's end, yet a lane outside the if is soon back.
-            let join = joins.parent(parting.block);
-            let lowest = match explorer.compare_ways(parting, Some(parting.alone)) {
-                Err(_) if join != Some(parting.alone) => explorer.compare_ways(parting, join),
-                first_try => first_try,
-            }?;
+            let lowest = explorer.compare_ways(parting, Some(parting.alone)).or_else(|obstacle| {
+                match joins.get_or_insert_with(|| post_dominators(subject)).parent(parting.block) {
+                    join if join == Some(parting.alone) => Err(obstacle),
+                    join => explorer.compare_ways(parting, join),
+                }
+            })?;
             divergent[lowest as usize..explorer.join as usize].fill(true);
         }
         if explorer.path.has_spare_lanes {
@@ -89,9 +92,8 @@ fn post_dominators(Subject { function, flow, .. }: Subject<'_>) -> Dominators {
 struct Explorer<'a> {
     subject: Subject<'a>,
     path: &'a mut OwnPath,
-    /// By value: the position of its block, and the last position that uses it.
-    spans: Vec<(u32, u32)>,
-    held: Vec<Held>,
+    /// By value: the last sweep that computed it, and what came of that. What a sweep skips is unknown in it.
+    held: Vec<(u32, Held)>,
     /// By position: the last sweep that reached it.
     reached: Vec<u32>,
     sweep: u32,
@@ -102,35 +104,20 @@ struct Explorer<'a> {
     facts: Formula,
     join: u32,
     floor: u32,
-    /// The sweeps still to do: by floor, what that block's phis hold.
-    entries: BTreeMap<u32, Vec<Held>>,
+    /// The sweeps still to do, sorted by floor.
+    entries: Vec<(u32, Phis)>,
     /// What the join's phis held on the first arrival.
-    at_join: Option<Vec<Held>>,
+    at_join: Option<Phis>,
     went_round: bool,
 }
 
 impl<'a> Explorer<'a> {
     fn new(subject: Subject<'a>, path: &'a mut OwnPath) -> Self {
-        let Subject { function, flow, usage, .. } = subject;
-        let mut spans = vec![(0, 0); function.value_count()];
-        for (block, position) in flow.order().iter().zip(0..) {
-            for value in function.insts(*block).filter(|value| usage.is_live(*value)) {
-                spans[value.index()].0 = position;
-                let mut used_at = |operand: Value, at: u32| spans[operand.index()].1 = spans[operand.index()].1.max(at);
-                if function[value].op == Op::PHI {
-                    function
-                        .phi_inputs(value)
-                        .for_each(|(from, input)| used_at(input, flow.position(from).unwrap_or(0)));
-                } else {
-                    function.operands(value).iter().for_each(|operand| used_at(*operand, position));
-                }
-            }
-        }
+        let Subject { function, flow, .. } = subject;
         Self {
             subject,
             path,
-            spans,
-            held: vec![Held::Unknown; function.value_count()],
+            held: vec![(0, Held::Unknown); function.value_count()],
             reached: vec![0; flow.order().len()],
             sweep: 0,
             effort_left: EFFORT * (function.value_count() + 1000),
@@ -138,7 +125,7 @@ impl<'a> Explorer<'a> {
             facts: Formula::TRUE,
             join: 0,
             floor: 0,
-            entries: BTreeMap::new(),
+            entries: Vec::new(),
             at_join: None,
             went_round: false,
         }
@@ -174,7 +161,7 @@ impl<'a> Explorer<'a> {
     /// Checks that a lane without a thread does nothing, so that it needs no invocation.
     fn follow_spare_lane(&mut self) -> Result<(), Obstacle> {
         (self.branch, self.facts, self.join) = (None, Formula::TRUE, self.reached.len() as u32);
-        self.entries.insert(0, Vec::new());
+        self.entries = vec![(0, Phis::new())];
         self.run_sweeps()
     }
 
@@ -189,11 +176,11 @@ impl<'a> Explorer<'a> {
 
     fn run_sweeps(&mut self) -> Result<(), Obstacle> {
         let flow = self.subject.flow;
-        while let Some((floor, phis)) = self.entries.pop_last() {
+        while let Some((floor, phis)) = self.entries.pop() {
             (self.floor, self.sweep) = (floor, self.sweep + 1);
             self.reached[floor as usize] = self.sweep;
-            for (phi, held) in self.live_phis(flow.order()[floor as usize]).zip(phis) {
-                self.held[phi.index()] = held;
+            for (phi, held) in self.live_phis(flow.order()[floor as usize]).zip(&phis) {
+                self.held[phi.index()] = (self.sweep, *held);
             }
             self.went_round = true;
             while std::mem::take(&mut self.went_round) {
@@ -204,7 +191,7 @@ impl<'a> Explorer<'a> {
                         return Err(self.obstacle(block, "takes too long to follow"));
                     }
                     if self.reached[position as usize] == self.sweep {
-                        self.run_block(block)?;
+                        self.run_block(block, position)?;
                         self.leave(block)?;
                     }
                 }
@@ -229,20 +216,24 @@ impl<'a> Explorer<'a> {
     fn take_edge(&mut self, from: Block, to: Block) -> Result<(), Obstacle> {
         let Subject { function, flow, .. } = self.subject;
         let position = flow.position(to).unwrap_or(u32::MAX);
-        let inputs = self.live_phis(to).map(|phi| function.phi_input(phi, from).map_or(Held::Unknown, |v| self.get(v)));
-        let inputs: Vec<Held> = inputs.collect();
+        let mut inputs = Phis::new();
+        for phi in self.live_phis(to) {
+            inputs.push(function.phi_input(phi, from).map_or(Held::Unknown, |input| self.get(input)));
+        }
         if position > self.join {
             return Err(self.obstacle(from, "has a way that passes its join"));
         } else if position == self.join {
-            return self.arrive(to, inputs);
+            return self.arrive(to, &inputs);
         } else if position < self.floor {
-            let entry = self.entries.entry(position).or_insert_with(|| inputs.clone());
-            entry.iter_mut().zip(inputs).for_each(|(held, input)| *held = held.meet(input));
+            match self.entries.binary_search_by_key(&position, |(floor, _)| *floor) {
+                Ok(index) => self.entries[index].1.iter_mut().zip(&inputs).for_each(|(held, new)| *held = held.meet(*new)),
+                Err(index) => self.entries.insert(index, (position, inputs)),
+            }
         } else {
             let is_new = std::mem::replace(&mut self.reached[position as usize], self.sweep) != self.sweep;
             let mut changed = is_new;
-            for (phi, input) in self.live_phis(to).zip(inputs) {
-                let held = if is_new { input } else { self.held[phi.index()].meet(input) };
+            for (input, phi) in inputs.iter().zip(self.live_phis(to)) {
+                let held = (self.sweep, if is_new { *input } else { self.held[phi.index()].1.meet(*input) });
                 changed |= std::mem::replace(&mut self.held[phi.index()], held) != held;
             }
             self.went_round |= changed && Some(position) <= flow.position(from);
@@ -250,23 +241,20 @@ impl<'a> Explorer<'a> {
         Ok(())
     }
 
-    fn arrive(&mut self, join: Block, phis: Vec<Held>) -> Result<(), Obstacle> {
-        let Subject { function, flow, dominators, .. } = self.subject;
+    fn arrive(&mut self, join: Block, phis: &[Held]) -> Result<(), Obstacle> {
+        let Subject { function, flow, dominators, usage, .. } = self.subject;
         let reason = "gives a value that depends on whether other lanes were active";
-        let first = self.at_join.take().unwrap_or_else(|| phis.clone());
-        for (phi, (first, now)) in self.live_phis(join).zip(first.iter().zip(phis)) {
-            if first.meet(now) == Held::Unknown {
-                return Err(Obstacle { reason, at: phi });
-            }
+        let first = self.at_join.get_or_insert_with(|| Phis::from_slice(phis));
+        if let Some(index) = first.iter().zip(phis).position(|(first, now)| first.meet(*now) == Held::Unknown) {
+            return Err(Obstacle { reason, at: self.live_phis(join).nth(index).unwrap_or(Value(0)) });
         }
-        self.at_join = Some(first);
 
         let above = std::iter::successors(dominators.parent(join), |block| dominators.parent(*block));
         let floor = self.floor;
         for block in above.take_while(|block| flow.position(*block) >= Some(floor)) {
             for value in function.insts(block) {
                 self.effort_left = self.effort_left.saturating_sub(1);
-                if self.spans[value.index()].1 >= self.join && !self.is_unchanged(value) {
+                if usage.last_use(value) >= self.join && !self.is_unchanged(value) {
                     return Err(Obstacle { reason, at: value });
                 }
             }
@@ -289,10 +277,11 @@ impl<'a> Explorer<'a> {
 
     #[inline]
     fn get(&mut self, value: Value) -> Held {
-        if self.spans[value.index()].0 >= self.floor && self.subject.function[value].op != Op::CONST {
-            self.held[value.index()]
-        } else {
-            self.old(value)
+        let Subject { function, flow, .. } = self.subject;
+        match self.held[value.index()] {
+            _ if function.block_of(value).and_then(|block| flow.position(block)) < Some(self.floor) => self.old(value),
+            (sweep, held) if sweep == self.sweep => held,
+            _ => Held::Unknown,
         }
     }
 
@@ -321,27 +310,33 @@ impl<'a> Explorer<'a> {
         }
     }
 
-    fn run_block(&mut self, block: Block) -> Result<(), Obstacle> {
-        let Subject { function, usage, .. } = self.subject;
-        for value in function.insts(block).filter(|value| usage.is_live(*value)) {
-            self.effort_left = self.effort_left.saturating_sub(1);
-            let (op, operands) = (function[value].op, function.operands(value));
-            let is_harmless = match (op, operands.last()) {
-                (Op::PHI, _) => continue,
-                // Compilers save whole registers around a call. Nobody reads the scratch of a lane without a thread.
-                (Op::STORE, _) if self.branch.is_none() && function[operands[0]].op == Op::PRIVATE => true,
-                (Op::STORE | Op::STORE_FORMATTED | Op::ATOMIC, Some(mask)) => {
-                    self.get(*mask) == Held::Mask(Formula::FALSE)
-                }
-                // A barrier among parted lanes is refused by its position.
-                (Op::BARRIER | Op::FENCE, _) => true,
-                _ => op.info().effect != Effect::Writes,
-            };
-            if !is_harmless {
-                return Err(Obstacle { reason: "may act in a lane that is only carried along", at: value });
-            }
-            self.held[value.index()] = self.evaluate(value, op, operands);
+    /// A block that the lane had not passed before the branch has no old values, so only its notable ones can be known.
+    fn run_block(&mut self, block: Block, position: u32) -> Result<(), Obstacle> {
+        let Subject { function, dominators, usage, .. } = self.subject;
+        if self.branch.is_some_and(|branch| dominators.dominates(block, branch)) {
+            let mut live = function.insts(block).filter(|value| usage.is_live(*value) && function[*value].op != Op::PHI);
+            live.try_for_each(|value| self.run(value))
+        } else {
+            usage.notable_at(position).try_for_each(|value| self.run(value))
         }
+    }
+
+    fn run(&mut self, value: Value) -> Result<(), Obstacle> {
+        let function = self.subject.function;
+        self.effort_left = self.effort_left.saturating_sub(1);
+        let (op, operands) = (function[value].op, function.operands(value));
+        let is_harmless = match (op, operands.last()) {
+            _ if op.info().effect != Effect::Writes => true,
+            // Compilers save whole registers around a call. Nobody reads the scratch of a lane without a thread.
+            (Op::STORE, _) if self.branch.is_none() && function[operands[0]].op == Op::PRIVATE => true,
+            (Op::STORE | Op::STORE_FORMATTED | Op::ATOMIC, Some(mask)) => self.get(*mask) == Held::Mask(Formula::FALSE),
+            // A barrier among parted lanes is refused by its position.
+            _ => matches!(op, Op::BARRIER | Op::FENCE),
+        };
+        if !is_harmless {
+            return Err(Obstacle { reason: "may act in a lane that is only carried along", at: value });
+        }
+        self.held[value.index()] = (self.sweep, self.evaluate(value, op, operands));
         Ok(())
     }
 
@@ -373,7 +368,7 @@ impl<'a> Explorer<'a> {
                 _ => Held::Unknown,
             },
             // Only what a loop computes again can be needed after it, and unchanged operands give the old result.
-            _ if self.spans[value.index()].1 >= self.join
+            _ if self.subject.usage.last_use(value) >= self.join
                 && op.info().effect == Effect::Pure
                 && matches!(op.info().lanes, Lanes::Each | Lanes::Differ)
                 && self.precedes_branch(value)

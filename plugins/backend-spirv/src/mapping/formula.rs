@@ -5,7 +5,7 @@
 
 use std::ops::Not;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 
 /// Past these, the answer is "not proved". Real shaders stay far below both.
 const MAX_STEPS: usize = 1 << 18;
@@ -35,7 +35,8 @@ impl Not for Formula {
 /// `if unknown { set } else { clear }`. `clear` is never negated, which makes the form unique.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 struct Node {
-    /// Later unknowns lie nearer the root, so that narrowing a mask by a new condition takes one step.
+    /// The index of its own node. Later unknowns lie nearer the root, so that narrowing a mask by a new condition
+    /// takes one step.
     unknown: u32,
     clear: Formula,
     set: Formula,
@@ -45,27 +46,29 @@ pub(super) struct Formulas {
     nodes: Vec<Node>,
     by_content: FxHashMap<Node, Formula>,
     conjunctions: FxHashMap<(Formula, Formula), Formula>,
-    unknowns: u32,
     /// A limit was passed, so no result since can be trusted.
     pub(super) exhausted: bool,
 }
 
 impl Formulas {
-    pub(super) fn new() -> Self {
-        let nodes = vec![Node { unknown: 0, clear: Formula::FALSE, set: Formula::FALSE }];
+    /// With room for the masks of this many blocks.
+    pub(super) fn new(blocks: usize) -> Self {
+        let room = if blocks > 2 { 3 * blocks } else { 0 };
+        let mut nodes = Vec::with_capacity(room + 4);
+        nodes.push(Node { unknown: 0, clear: Formula::FALSE, set: Formula::FALSE });
         Self {
             nodes,
-            by_content: FxHashMap::default(),
-            conjunctions: FxHashMap::default(),
-            unknowns: 0,
+            by_content: FxHashMap::with_capacity_and_hasher(room, FxBuildHasher),
+            conjunctions: FxHashMap::with_capacity_and_hasher(room, FxBuildHasher),
             exhausted: false,
         }
     }
 
     /// A bit that is independent of all others.
     pub(super) fn unknown(&mut self) -> Formula {
-        self.unknowns += 1;
-        self.push(Node { unknown: self.unknowns, clear: Formula::FALSE, set: Formula::TRUE })
+        let unknown = self.nodes.len() as u32;
+        self.nodes.push(Node { unknown, clear: Formula::FALSE, set: Formula::TRUE });
+        Formula(2 * unknown)
     }
 
     #[inline]
@@ -83,6 +86,7 @@ impl Formulas {
     }
 
     /// The value that `formula` must have where `facts` hold, if it has one.
+    #[inline]
     pub(super) fn decide(&mut self, facts: Formula, formula: Formula) -> Option<bool> {
         match self.and(facts, formula) {
             Formula::FALSE => Some(false),
@@ -132,13 +136,12 @@ impl Formulas {
     }
 
     fn intern(&mut self, node: Node) -> Formula {
-        self.by_content.get(&node).copied().unwrap_or_else(|| self.push(node))
-    }
-
-    fn push(&mut self, node: Node) -> Formula {
-        let formula = Formula(2 * self.nodes.len() as u32);
-        self.nodes.push(node);
-        self.by_content.insert(node, formula);
-        formula
+        if (node.clear, node.set) == (Formula::FALSE, Formula::TRUE) {
+            return Formula(2 * node.unknown);
+        }
+        *self.by_content.entry(node).or_insert_with(|| {
+            self.nodes.push(node);
+            Formula(2 * (self.nodes.len() as u32 - 1))
+        })
     }
 }

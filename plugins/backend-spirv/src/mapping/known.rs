@@ -26,25 +26,32 @@ impl KnownOperands {
     }
 }
 
-/// [`KnownOperands`] by instruction.
-pub(crate) struct KnownMasks(Vec<KnownOperands>);
+#[derive(Default)]
+pub(crate) struct KnownMasks {
+    by_value: Vec<KnownOperands>,
+    users: Vec<Value>,
+}
 
 impl KnownMasks {
-    pub(crate) fn none() -> Self {
-        Self(Vec::new())
-    }
-
-    pub(crate) fn is_empty(&self) -> bool {
-        self.0.is_empty()
-    }
-
     #[inline]
     pub(crate) fn operands(&self, value: Value) -> KnownOperands {
-        self.0.get(value.index()).copied().unwrap_or_default()
+        self.by_value.get(value.index()).copied().unwrap_or_default()
     }
 
+    /// The instructions that have a known operand.
+    pub(crate) fn users(&self) -> &[Value] {
+        &self.users
+    }
+
+    /// All that is known of one instruction must be recorded in a row.
     pub(super) fn record(&mut self, value: Value, operand: usize, set: bool, value_count: usize) {
-        self.0.resize(value_count, KnownOperands::default());
-        self.0[value.index()].0 |= (2 | u8::from(set)).unbounded_shl(2 * operand as u32);
+        if self.users.is_empty() {
+            self.by_value.resize(value_count, KnownOperands::default());
+            self.users.reserve(value_count / 8);
+        }
+        if self.users.last() != Some(&value) {
+            self.users.push(value);
+        }
+        self.by_value[value.index()].0 |= (2 | u8::from(set)).unbounded_shl(2 * operand as u32);
     }
 }

@@ -16,6 +16,8 @@ mod order;
 mod own_path;
 mod wave;
 
+use std::cell::OnceCell;
+
 use hotshade_plugin_api::compile::{Mapping, Target};
 use hotshade_plugin_api::ir::analysis::{Dominators, Flow, Uniformity};
 use hotshade_plugin_api::ir::{Function, Op, Value};
@@ -31,8 +33,15 @@ struct Subject<'a> {
     function: &'a Function,
     flow: &'a Flow,
     dominators: &'a Dominators,
-    uniformity: &'a Uniformity,
+    /// Made when it is first asked for, which a shader without branches seldom does.
+    uniformity: &'a OnceCell<Uniformity>,
     usage: &'a Usage,
+}
+
+impl Subject<'_> {
+    fn is_uniform(&self, value: Value) -> bool {
+        self.uniformity.get_or_init(|| Uniformity::new(self.function, self.flow)).is_uniform(value)
+    }
 }
 
 /// Why lanes cannot run alone, and the instruction that shows it.
@@ -46,24 +55,32 @@ struct Obstacle {
 pub(crate) struct Choice {
     pub(crate) layout: WaveLayout,
     pub(crate) usage: Usage,
-    pub(crate) uniformity: Uniformity,
+    /// `None` if lanes run alone.
+    uniformity: Option<Uniformity>,
     pub(crate) known: KnownMasks,
     /// The accesses that all of a wave's lanes must reach before any goes on, sorted.
     pub(crate) meetings: Vec<Value>,
 }
 
+impl Choice {
+    /// Whether all the lanes that the mapping runs together hold the same.
+    #[inline]
+    pub(crate) fn is_uniform(&self, value: Value) -> bool {
+        self.uniformity.as_ref().is_none_or(|uniformity| uniformity.is_uniform(value))
+    }
+}
+
 /// Takes the cheapest mapping that is right. `allow_one_lane` is off only to test or to time the general one.
 pub(crate) fn choose(function: &Function, flow: &Flow, target: &Target, allow_one_lane: bool) -> Choice {
-    let known = KnownMasks::none();
-    let (usage, uniformity) = (Usage::new(function, flow, &known), Uniformity::new(function, flow));
+    let (mut usage, uniformity) = (Usage::new(function, flow), OnceCell::new());
     let meetings = order::meetings(function, flow, &usage);
     if allow_one_lane {
         let dominators = Dominators::new(function, flow);
         let subject = Subject { function, flow, dominators: &dominators, uniformity: &uniformity, usage: &usage };
         match prove_lanes_independent(subject, &meetings) {
             Ok(known) => {
-                let usage = if known.is_empty() { usage } else { Usage::new(function, flow, &known) };
-                return Choice { layout: WaveLayout::one_lane(function), usage, uniformity, known, meetings };
+                usage.drop_known(function, &known);
+                return Choice { layout: WaveLayout::one_lane(function), usage, uniformity: None, known, meetings };
             }
             Err(Obstacle { reason, at }) => {
                 let (mapping, inst) = (Mapping::ONE_LANE, &function[at]);
@@ -71,7 +88,8 @@ pub(crate) fn choose(function: &Function, flow: &Flow, target: &Target, allow_on
             }
         }
     }
-    Choice { layout: WaveLayout::general(function, target), usage, uniformity, known, meetings }
+    let uniformity = Some(uniformity.into_inner().unwrap_or_else(|| Uniformity::new(function, flow)));
+    Choice { layout: WaveLayout::general(function, target), usage, uniformity, known: KnownMasks::default(), meetings }
 }
 
 fn prove_lanes_independent(subject: Subject<'_>, meetings: &[Value]) -> Result<KnownMasks, Obstacle> {
@@ -82,8 +100,8 @@ fn prove_lanes_independent(subject: Subject<'_>, meetings: &[Value]) -> Result<K
     // Lanes that have parted can meet only at a workgroup barrier, which every invocation must reach.
     let parted =
         |value| function.block_of(value).and_then(|at| flow.position(at)).is_some_and(|at| divergent[at as usize]);
-    let one_wave = function.group_size().iter().product::<u32>() <= function.wave_size();
-    if let Some(at) = meetings.iter().copied().find(|access| !one_wave || parted(*access)) {
+    let one_wave = || function.group_size().iter().product::<u32>() <= function.wave_size();
+    if let Some(at) = meetings.iter().copied().find(|access| !one_wave() || parted(*access)) {
         return Err(Obstacle { reason: "relies on the order of another lane's access", at });
     }
     if let Some(at) = path.barriers.iter().copied().find(|barrier| parted(*barrier)) {

@@ -49,33 +49,28 @@ fn clash(earlier: Kinds, later: Kinds) -> bool {
 
 /// The accesses ahead of which a wave's lanes must meet, sorted.
 pub(super) fn meetings(function: &Function, flow: &Flow, usage: &Usage) -> Vec<Value> {
-    if function.group_size() == [1; 3] {
+    let step = |value| Some((value, access_of(function, usage, value)?));
+    let is_ordered =
+        |(value, access): (Value, Pending)| access.shared | access.coherent != 0 || function[value].op == Op::FENCE;
+    let mut matters = usage.notable().filter_map(step).any(is_ordered);
+    if !matters || function.group_size() == [1; 3] {
         return Vec::new();
-    }
-    let mut steps: Vec<Vec<(Value, Pending)>> = Vec::with_capacity(flow.order().len());
-    let mut matters = false;
-    for block in flow.order() {
-        let accesses = function.insts(*block).filter_map(|value| Some((value, access_of(function, usage, value)?)));
-        let is_ordered = |(value, access): &(Value, Pending)| {
-            access.shared | access.coherent != 0 || function[*value].op == Op::FENCE
-        };
-        steps.push(accesses.inspect(|step| matters |= is_ordered(step)).collect());
     }
 
     let mut meetings = Vec::new();
     let mut on_entry = vec![Pending::default(); function.block_count()];
     while std::mem::take(&mut matters) {
-        for (block, steps) in flow.order().iter().zip(&steps) {
+        for (block, position) in flow.order().iter().zip(0..) {
             let mut pending = on_entry[block.index()];
-            for (value, access) in steps {
-                match (function[*value].op, meetings.binary_search(value)) {
+            for (value, access) in usage.notable_at(position).filter_map(step) {
+                match (function[value].op, meetings.binary_search(&value)) {
                     (Op::FENCE, _) => pending.fenced = pending.global,
-                    (Op::BARRIER, _) | (_, Ok(_)) => pending = *access,
-                    (_, Err(index)) if pending.clashes_with(*access) => {
-                        meetings.insert(index, *value);
-                        pending = *access;
+                    (Op::BARRIER, _) | (_, Ok(_)) => pending = access,
+                    (_, Err(index)) if pending.clashes_with(access) => {
+                        meetings.insert(index, value);
+                        pending = access;
                     }
-                    _ => pending = pending.union(*access),
+                    _ => pending = pending.union(access),
                 }
             }
             for target in function.successors(*block) {
@@ -93,13 +88,13 @@ fn access_of(function: &Function, usage: &Usage, value: Value) -> Option<Pending
     let inst = &function[value];
     let (kinds, is_coherent) = match inst.op {
         Op::BARRIER | Op::FENCE => return Some(Pending::default()),
-        Op::LOAD if usage.is_live(value) => (READ, Access::from_bits(inst.immediate).coherent),
+        Op::LOAD => (READ, Access::from_bits(inst.immediate).coherent),
         Op::STORE => (WRITE, Access::from_bits(inst.immediate).coherent),
-        Op::LOAD_FORMATTED if usage.is_live(value) => (READ, Formatted::from_bits(inst.immediate).coherent),
+        Op::LOAD_FORMATTED => (READ, Formatted::from_bits(inst.immediate).coherent),
         Op::STORE_FORMATTED => (WRITE, Formatted::from_bits(inst.immediate).coherent),
         Op::ATOMIC => {
             let accumulates = (Atomic::ADD..=Atomic::XOR).contains(&Atomic(inst.immediate as u8));
-            (if accumulates && !usage.is_used(value) { 1 << inst.immediate } else { READ | WRITE }, true)
+            (if accumulates && !usage.is_result_used(value) { 1 << inst.immediate } else { READ | WRITE }, true)
         }
         _ => return None,
     };

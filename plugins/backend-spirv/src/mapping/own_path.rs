@@ -4,6 +4,7 @@
 //! a lane that leaves as soon as it can. If a back edge refutes a guess, the walk starts again without it.
 
 use hotshade_plugin_api::ir::{Block, Function, Lanes, Op, Type, Value};
+use smallvec::{SmallVec, smallvec};
 
 use super::formula::{Formula, Formulas};
 use super::{KnownMasks, Obstacle, Subject};
@@ -25,8 +26,8 @@ pub(super) struct OwnPath {
     masks: Vec<Formula>,
     /// By block: what holds whenever the lane is there.
     facts: Vec<Formula>,
-    /// The `any`s that the lane's own bit may get wrong, sorted, each with the case in which it does.
-    inexact: Vec<(Value, Formula)>,
+    /// By value: the case in which the lane's own bit gets an `any` wrong, which is false for any other value.
+    inexact: Vec<Formula>,
     pub(super) known: KnownMasks,
     pub(super) partings: Vec<Parting>,
     pub(super) barriers: Vec<Value>,
@@ -38,10 +39,10 @@ pub(super) fn follow(subject: Subject<'_>) -> Result<OwnPath, Obstacle> {
     let mut refuted = Vec::new();
     for walk in 0.. {
         let guessing = walk < MAX_GUESSING_WALKS;
-        let mut walker = Walker { subject, path: OwnPath::new(subject.function), guesses: Vec::new() };
-        for block in subject.flow.order() {
+        let mut walker = Walker { subject, path: OwnPath::new(subject.function), guesses: Vec::new(), phis: Vec::new() };
+        for (block, position) in subject.flow.order().iter().zip(0..) {
             walker.enter(*block, |phi| guessing && refuted.binary_search(&phi).is_err());
-            walker.run(*block)?;
+            walker.run(*block, position)?;
         }
         let wrong = walker.check_back_edges()?;
         if wrong.is_empty() {
@@ -66,11 +67,11 @@ fn strip(function: &Function, mut value: Value) -> (Value, bool) {
 impl OwnPath {
     fn new(function: &Function) -> Self {
         Self {
-            formulas: Formulas::new(),
+            formulas: Formulas::new(function.block_count()),
             masks: vec![Formula::FALSE; function.value_count()],
             facts: vec![Formula::TRUE; function.block_count()],
-            inexact: Vec::new(),
-            known: KnownMasks::none(),
+            inexact: vec![Formula::FALSE; function.value_count()],
+            known: KnownMasks::default(),
             partings: Vec::new(),
             barriers: Vec::new(),
             has_spare_lanes: false,
@@ -84,13 +85,9 @@ impl OwnPath {
     }
 
     /// When the value is an inexact `any`, or a `not` or a copy of one: the case in which the lane gets it wrong.
+    #[inline]
     pub(super) fn wrong_when(&self, value: Value) -> Option<Formula> {
-        self.inexact.binary_search_by_key(&value, |(any, _)| *any).ok().map(|index| self.inexact[index].1)
-    }
-
-    fn mark_inexact(&mut self, value: Value, case: Formula) {
-        let index = self.inexact.partition_point(|(other, _)| *other < value);
-        self.inexact.insert(index, (value, case));
+        Some(self.inexact[value.index()]).filter(|case| *case != Formula::FALSE)
     }
 }
 
@@ -99,6 +96,8 @@ struct Walker<'a> {
     path: OwnPath,
     /// The mask phis that have a back edge, each with the value that it was guessed to keep.
     guesses: Vec<(Value, Option<bool>)>,
+    /// All the live mask phis.
+    phis: Vec<Value>,
 }
 
 impl Walker<'_> {
@@ -128,8 +127,9 @@ impl Walker<'_> {
             (_, None) => Formula::TRUE,
         };
 
-        let mut gates = Vec::new();
+        let mut gates = SmallVec::new();
         for phi in function.phis(block).filter(|phi| function[*phi].ty == Type::MASK && usage.is_live(*phi)) {
+            self.phis.push(phi);
             if gates.is_empty() {
                 gates = self.gates(block, earlier);
             }
@@ -150,7 +150,10 @@ impl Walker<'_> {
     }
 
     /// For each source of a block: when the lane came from it, given that it came from no later one.
-    fn gates(&mut self, block: Block, sources: &[Block]) -> Vec<Formula> {
+    fn gates(&mut self, block: Block, sources: &[Block]) -> SmallVec<[Formula; 4]> {
+        if sources.len() == 1 {
+            return smallvec![Formula::TRUE];
+        }
         let mut before = Formula::FALSE;
         let gate = |from: &Block| {
             let facts = self.facts_on_edge(*from, block);
@@ -164,15 +167,15 @@ impl Walker<'_> {
         sources.iter().map(gate).collect()
     }
 
-    fn run(&mut self, block: Block) -> Result<(), Obstacle> {
+    fn run(&mut self, block: Block, position: u32) -> Result<(), Obstacle> {
         let Subject { function, usage, .. } = self.subject;
         let facts = self.path.facts[block.index()];
         // Nearly every mask operand in a block is the EXEC of the instruction before.
         let mut last_verdict = None;
-        for value in function.insts(block).filter(|value| usage.is_live(*value)) {
+        for value in usage.notable_at(position) {
             let inst = &function[value];
             for (index, operand) in function.operands(value).iter().enumerate() {
-                if inst.op == Op::PHI || function[*operand].ty != Type::MASK || function[*operand].op == Op::CONST {
+                if function[*operand].ty != Type::MASK || function[*operand].op == Op::CONST {
                     continue;
                 }
                 let verdict = match last_verdict {
@@ -185,7 +188,7 @@ impl Walker<'_> {
                     self.path.known.record(value, index, set, function.value_count());
                 }
             }
-            if inst.ty == Type::MASK && inst.op != Op::PHI {
+            if inst.ty == Type::MASK {
                 self.path.masks[value.index()] = self.formula_of(value, facts);
             }
             if inst.op == Op::BARRIER {
@@ -202,7 +205,7 @@ impl Walker<'_> {
     fn passes_on_inexact_any(&mut self, block: Block, user: Value, operand: Value) -> Result<bool, Obstacle> {
         let Some(case) = self.path.wrong_when(operand) else { return Ok(false) };
         match self.subject.function[user].op {
-            Op::NOT | Op::COPY => self.path.mark_inexact(user, case),
+            Op::NOT | Op::COPY => self.path.inexact[user.index()] = case,
             Op::BRANCH => {
                 let facts = self.path.formulas.and(self.path.facts[block.index()], case);
                 let is_negated = strip(self.subject.function, operand).1;
@@ -217,24 +220,29 @@ impl Walker<'_> {
     fn formula_of(&mut self, value: Value, facts: Formula) -> Formula {
         let function = self.subject.function;
         let operands = function.operands(value);
-        let [a, b, c] =
-            [0, 1, 2].map(|index| operands.get(index).map_or(Formula::FALSE, |v| self.path.mask(function, *v)));
+        let mask = |index: usize| self.path.mask(function, operands[index]);
         match function[value].op {
-            Op::COPY => a,
-            Op::NOT => !a,
-            Op::AND => self.path.formulas.and(a, b),
-            Op::OR => self.path.formulas.or(a, b),
-            Op::XOR => self.path.formulas.select(a, !b, b),
-            Op::SELECT => self.path.formulas.select(a, b, c),
+            Op::COPY => mask(0),
+            Op::NOT => !mask(0),
+            op @ (Op::AND | Op::OR | Op::XOR) => match (op, mask(0), mask(1)) {
+                (Op::AND, a, b) => self.path.formulas.and(a, b),
+                (Op::OR, a, b) => self.path.formulas.or(a, b),
+                (_, a, b) => self.path.formulas.select(a, !b, b),
+            },
+            Op::SELECT => {
+                let [condition, on, off] = [0, 1, 2].map(mask);
+                self.path.formulas.select(condition, on, off)
+            }
             Op::LAUNCHED => {
                 self.path.has_spare_lanes = true;
                 Formula::TRUE
             }
             Op::ANY => {
+                let a = mask(0);
                 let in_other_lanes = self.uniform_factor(operands[0], 0);
                 let wrong = self.path.formulas.and(!a, in_other_lanes);
                 if self.path.formulas.and(facts, wrong) != Formula::FALSE {
-                    self.path.mark_inexact(value, wrong);
+                    self.path.inexact[value.index()] = wrong;
                 }
                 a
             }
@@ -246,7 +254,7 @@ impl Walker<'_> {
     fn uniform_factor(&mut self, mask: Value, depth: u32) -> Formula {
         let function = self.subject.function;
         match (function[mask].op, function.operands(mask)) {
-            _ if self.subject.uniformity.is_uniform(mask) => self.path.mask(function, mask),
+            _ if self.subject.is_uniform(mask) => self.path.mask(function, mask),
             (Op::AND, &[a, b]) if depth < 4 => {
                 let (a, b) = (self.uniform_factor(a, depth + 1), self.uniform_factor(b, depth + 1));
                 self.path.formulas.and(a, b)
@@ -257,17 +265,17 @@ impl Walker<'_> {
 
     /// Whether an op that could look at other lanes is sure to find there what this lane has.
     fn sees_only_itself(&self, value: Value) -> bool {
-        let Subject { function, uniformity, .. } = self.subject;
+        let subject @ Subject { function, .. } = self.subject;
         let operands = function.operands(value);
         match function[value].op {
             Op::ANY => true,
-            Op::MASK_BITS | Op::READ_LANE | Op::SHUFFLE => uniformity.is_uniform(operands[0]),
+            Op::MASK_BITS | Op::READ_LANE | Op::SHUFFLE => subject.is_uniform(operands[0]),
             // A scalar that was computed in a vector register, under an EXEC that this lane is in.
             Op::READ_FIRST => match (function[operands[0]].op, function.operands(operands[0])) {
-                _ if uniformity.is_uniform(operands[0]) => true,
+                _ if subject.is_uniform(operands[0]) => true,
                 (Op::SELECT, &[mask, on, _]) => {
                     let in_mask = self.path.known.operands(value).get(1) == Some(true);
-                    mask == operands[1] && in_mask && uniformity.is_uniform(on)
+                    mask == operands[1] && in_mask && subject.is_uniform(on)
                 }
                 _ => false,
             },
@@ -277,10 +285,9 @@ impl Walker<'_> {
 
     /// Checks what could not be seen on the way forward, and gives the phis whose guess was wrong.
     fn check_back_edges(&mut self) -> Result<Vec<Value>, Obstacle> {
-        let Subject { function, flow, usage, .. } = self.subject;
-        for phi in flow.order().iter().flat_map(|block| function.phis(*block)) {
-            let is_vote = |input: &Value| self.path.wrong_when(*input).is_some();
-            if function[phi].ty == Type::MASK && usage.is_live(phi) && function.operands(phi).iter().any(is_vote) {
+        let function = self.subject.function;
+        for &phi in &self.phis {
+            if function.operands(phi).iter().any(|input| self.path.wrong_when(*input).is_some()) {
                 return Err(Obstacle { reason: "uses a vote of the wave as data", at: phi });
             }
         }

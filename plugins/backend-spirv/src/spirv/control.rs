@@ -1,6 +1,7 @@
 //! Structured control flow inside a routine, written with closures.
 
 use rspirv::spirv::{FunctionControl, LoopControl, Op, SelectionControl};
+use smallvec::SmallVec;
 
 use super::{Expr, Id, Ty, Writer, instruction};
 
@@ -81,8 +82,8 @@ impl Writer {
     }
 
     /// Opens a function, up to the place of its first label, and gives its parameters.
-    pub(crate) fn begin_function(&self, id: Id, result: Ty, parameters: &[Ty]) -> Vec<Expr<'_>> {
-        let types: Vec<Id> = [result].iter().chain(parameters).map(|ty| self.type_id(*ty)).collect();
+    pub(crate) fn begin_function(&self, id: Id, result: Ty, parameters: &[Ty]) -> SmallVec<[Expr<'_>; 8]> {
+        let types: SmallVec<[Id; 16]> = [result].iter().chain(parameters).map(|ty| self.type_id(*ty)).collect();
         let signature = self.shared_type(Op::TypeFunction, &types);
         self.raw(Op::Function, &[types[0], id, FunctionControl::NONE.bits(), signature]);
         parameters.iter().map(|ty| self.op(Op::FunctionParameter, *ty, &[])).collect()

@@ -4,7 +4,7 @@ use std::ops::{Add, BitAnd, BitOr, BitXor, Div, Mul, Neg, Not, Rem, Shl, Shr, Su
 
 use rspirv::spirv::{Decoration, GlslStd450Op as Glsl, Op};
 
-use super::{Id, Ty, Writer};
+use super::{Id, Opcode, Ty, Writer};
 
 /// An id or a constant, with its type. A constant of [`Ty::Void`] is a literal operand word.
 #[derive(Clone, Copy)]
@@ -96,7 +96,7 @@ impl<'w> Expr<'w> {
     }
 
     #[inline]
-    pub(super) fn raw_id(self) -> Id {
+    pub(crate) fn raw_id(self) -> Id {
         self.id
     }
 
@@ -129,11 +129,14 @@ impl<'w> Expr<'w> {
     }
 
     /// A component of a vector; a scalar stands for itself.
+    #[inline]
     pub(crate) fn part(self, index: u32) -> Self {
         match (self.ty.components(), self.constant()) {
             ((_, 1), _) => self,
             ((ty, _), Some(_)) => self.w.constant(ty, 0),
-            ((ty, _), None) => self.w.op(Op::CompositeExtract, ty, &[self, self.w.literal(index)]),
+            ((ty, _), None) => {
+                self.w.value(ty, self.w.on_words(Opcode::Core(Op::CompositeExtract), ty, [self.id, index, 0], 2))
+            }
         }
     }
 
@@ -143,8 +146,8 @@ impl<'w> Expr<'w> {
         if count == all {
             return self;
         }
-        let operands: Vec<_> = [self, self].into_iter().chain((0..count).map(|index| self.w.literal(index))).collect();
-        self.w.op(Op::VectorShuffle, component.times(count), &operands)
+        let [x, y, z] = [0, 1, 2].map(|index| self.w.literal(index));
+        self.w.op(Op::VectorShuffle, component.times(count), &[self, self, x, y, z][..2 + count as usize])
     }
 
     /// The low (0) or high (1) word of a 64-bit value of either type.

@@ -13,4 +13,4 @@ mod writer;
 pub(crate) use expr::Expr;
 pub(crate) use pointer::Pointer;
 pub(crate) use types::Ty;
-pub(crate) use writer::{Id, Needs, Sections, Writer, instruction};
+pub(crate) use writer::{Id, Needs, Opcode, Sections, Writer, instruction};

@@ -14,7 +14,7 @@ pub(crate) struct Pointer<'w> {
 }
 
 impl Writer {
-    /// A pointer to a part of a variable.
+    /// A pointer to a part of a variable, up to three levels down.
     pub(crate) fn point_into<'w>(
         &'w self,
         variable: Id,
@@ -22,7 +22,9 @@ impl Writer {
         pointee: Ty,
         path: &[Expr<'w>],
     ) -> Pointer<'w> {
-        self.pointer(Op::AccessChain, storage, pointee, &[&[self.literal(variable)], path].concat())
+        let mut operands = [self.literal(variable); 4];
+        operands[1..=path.len()].copy_from_slice(path);
+        self.pointer(Op::AccessChain, storage, pointee, &operands[..=path.len()])
     }
 
     /// A pointer to a device address, which must be aligned to a word, or to two for a 64-bit value.
@@ -49,17 +51,16 @@ impl Writer {
 }
 
 impl<'w> Pointer<'w> {
-    /// The memory operands, which a physical pointer must have.
-    fn access(self) -> Vec<Expr<'w>> {
-        if self.storage != StorageClass::PhysicalStorageBuffer {
-            return Vec::new();
-        }
+    /// The memory operands, and how many of them there are: only a physical pointer must have them.
+    fn access(self) -> ([Expr<'w>; 2], usize) {
         let flags = if self.volatile { MemoryAccess::ALIGNED | MemoryAccess::VOLATILE } else { MemoryAccess::ALIGNED };
-        [flags.bits(), if self.pointee.is_wide() { 8 } else { 4 }].map(|word| self.id.w.literal(word)).into()
+        let operands = [flags.bits(), if self.pointee.is_wide() { 8 } else { 4 }].map(|word| self.id.w.literal(word));
+        (operands, if self.storage == StorageClass::PhysicalStorageBuffer { 2 } else { 0 })
     }
 
     pub(crate) fn load(self) -> Expr<'w> {
-        self.id.w.op(Op::Load, self.pointee, &[vec![self.id], self.access()].concat())
+        let ([flags, alignment], count) = self.access();
+        self.id.w.op(Op::Load, self.pointee, &[self.id, flags, alignment][..1 + count])
     }
 
     /// Loads from a variable, under an id that was given out earlier.
@@ -68,7 +69,8 @@ impl<'w> Pointer<'w> {
     }
 
     pub(crate) fn store(self, value: Expr<'w>) {
-        self.id.w.effect(Op::Store, &[vec![self.id, value.cast(self.pointee)], self.access()].concat());
+        let ([flags, alignment], count) = self.access();
+        self.id.w.effect(Op::Store, &[self.id, value.cast(self.pointee), flags, alignment][..2 + count]);
     }
 
     /// A relaxed atomic instruction: the guest orders its atomics by fences of its own.

@@ -5,16 +5,32 @@ use std::cell::{RefCell, RefMut};
 use hotshade_plugin_api::compile::Feature;
 use rspirv::spirv::{BuiltIn, Capability, Decoration, GlslStd450Op, Op, StorageClass};
 use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 
 use super::{Expr, Ty};
 
 pub(crate) type Id = u32;
+pub(crate) type Interface = SmallVec<[Id; 16]>;
 
 /// Appends one instruction to a section.
 #[inline]
 pub(crate) fn instruction(section: &mut Vec<u32>, op: Op, operands: &[u32]) {
     section.push((operands.len() as u32 + 1) << 16 | op as u32);
     section.extend_from_slice(operands);
+}
+
+/// Appends the first `length` words. A copy of a fixed size is much the quickest.
+#[inline]
+fn append<const N: usize>(section: &mut Vec<u32>, words: [u32; N], length: usize) {
+    section.extend_from_slice(&words);
+    section.truncate(section.len() - (N - length));
+}
+
+/// An instruction of the core, or of `GLSL.std.450`.
+#[derive(Clone, Copy)]
+pub(crate) enum Opcode {
+    Core(Op),
+    Glsl(GlslStd450Op),
 }
 
 /// What the code so far asks of the device: a bit for each row of [`Needs::ROWS`].
@@ -65,19 +81,22 @@ pub(crate) struct Sections {
     pub(crate) code: Vec<u32>,
 }
 
+/// Whole numbers below this are most of a module's constants, and all that specialisation usually needs.
+const SMALL_NUMBERS: usize = 32;
+
 #[derive(Default)]
 pub(super) struct State {
     sections: Sections,
+    small_numbers: [Id; SMALL_NUMBERS],
     constants: FxHashMap<(Id, u64), Id>,
-    /// Pointer and function types, by opcode and operands.
-    derived_types: FxHashMap<Vec<u32>, Id>,
+    /// Where in the declarations the pointer and function types start.
+    derived_types: SmallVec<[u32; 16]>,
     /// The global variables, which the entry point must list.
-    interface: Vec<Id>,
+    interface: Interface,
     pub(super) label: Id,
 }
 
 /// Methods take `&self`, so that expressions can nest.
-#[derive(Default)]
 pub(crate) struct Writer(pub(super) RefCell<State>);
 
 impl State {
@@ -142,26 +161,38 @@ impl State {
 
     fn constant(&mut self, ty: Ty, bits: u64) -> Id {
         let type_id = self.type_id(ty);
-        let fresh = self.sections.ids + 1;
-        let id = *self.constants.entry((type_id, bits)).or_insert(fresh);
-        if id == fresh {
-            self.sections.ids = fresh;
+        let known = match self.small_numbers.get_mut(bits as usize) {
+            Some(small) if ty == Ty::U32 => small,
+            _ => self.constants.entry((type_id, bits)).or_default(),
+        };
+        let (id, is_new) = if *known == 0 { (self.sections.ids + 1, true) } else { (*known, false) };
+        if is_new {
+            (*known, self.sections.ids) = (id, id);
             let (op, length) = match ty {
                 Ty::Bool => (if bits != 0 { Op::ConstantTrue } else { Op::ConstantFalse }, 2),
                 Ty::U32 | Ty::F32 => (Op::Constant, 3),
                 Ty::U64 | Ty::F64 => (Op::Constant, 4),
                 _ => (Op::ConstantNull, 2),
             };
-            let operands = [type_id, id, bits as u32, (bits >> 32) as u32];
-            instruction(&mut self.sections.declarations, op, &operands[..length]);
+            let words = [(length as u32 + 1) << 16 | op as u32, type_id, id, bits as u32, (bits >> 32) as u32];
+            append(&mut self.sections.declarations, words, length + 1);
         }
         id
     }
 
     #[inline]
-    fn write(&mut self, op: Op, head: &[u32], operands: &[Expr<'_>]) {
-        self.sections.code.push(((1 + head.len() + operands.len()) as u32) << 16 | op as u32);
-        self.sections.code.extend_from_slice(head);
+    fn glsl(&mut self) -> Id {
+        if self.sections.glsl == 0 {
+            self.sections.glsl = self.id();
+        }
+        self.sections.glsl
+    }
+
+    /// `head` starts with the opcode.
+    #[inline]
+    fn write<const N: usize>(&mut self, mut head: [u32; N], operands: &[Expr<'_>]) {
+        head[0] |= ((N + operands.len()) as u32) << 16;
+        self.sections.code.extend_from_slice(&head);
         for operand in operands {
             let word = self.word(operand);
             self.sections.code.push(word);
@@ -170,25 +201,36 @@ impl State {
 }
 
 impl Writer {
+    /// A writer with room for a function of this many values.
+    pub(crate) fn with_room_for(values: usize) -> Self {
+        let mut state = State::default();
+        state.constants.reserve(values.min(1000) / 12);
+        state.sections.annotations.reserve(32);
+        state.sections.declarations.reserve(64 + values / 2);
+        state.sections.code.reserve(6 * values);
+        Self(RefCell::new(state))
+    }
+
     /// Goes on with an earlier writer's work.
     pub(crate) fn resume(sections: Sections) -> Self {
-        // Specialisation needs only small whole numbers, and a constant that is declared twice is merely untidy.
-        let mut constants = FxHashMap::default();
+        // Any other constant may be declared twice, which is merely untidy.
+        let mut small_numbers = [0; SMALL_NUMBERS];
         let mut rest = sections.declarations.as_slice();
         while let Some(head) = rest.first() {
-            if let [_, ty, id, number @ 0..=64, ..] = *rest
-                && *head == 4 << 16 | Op::Constant as u32
+            if let [_, ty, id, number, ..] = *rest
+                && (*head, ty) == (4 << 16 | Op::Constant as u32, sections.types[Ty::U32 as usize])
+                && let Some(small) = small_numbers.get_mut(number as usize)
             {
-                constants.insert((ty, number.into()), id);
+                *small = id;
             }
             rest = rest.get((head >> 16).max(1) as usize..).unwrap_or_default();
         }
         let interface = sections.built_ins.iter().map(|[_, variable]| *variable).collect();
-        Self(RefCell::new(State { sections, constants, interface, ..State::default() }))
+        Self(RefCell::new(State { sections, small_numbers, interface, ..State::default() }))
     }
 
     /// The sections, and the global variables.
-    pub(crate) fn finish(&self) -> (Sections, Vec<Id>) {
+    pub(crate) fn finish(&self) -> (Sections, Interface) {
         let state = self.0.take();
         (state.sections, state.interface)
     }
@@ -202,6 +244,12 @@ impl Writer {
     #[inline]
     pub(crate) fn id(&self) -> Id {
         self.0.borrow_mut().id()
+    }
+
+    /// Gives out this many ids in a row, and says which is the first.
+    pub(crate) fn ids(&self, count: u32) -> Id {
+        let given = &mut self.0.borrow_mut().sections.ids;
+        std::mem::replace(given, *given + count) + 1
     }
 
     pub(crate) fn type_id(&self, ty: Ty) -> Id {
@@ -230,12 +278,17 @@ impl Writer {
     /// Declares a pointer or function type, once.
     pub(crate) fn shared_type(&self, op: Op, operands: &[u32]) -> Id {
         let state = &mut *self.0.borrow_mut();
-        let key = [&[op as u32], operands].concat();
-        state.derived_types.get(&key).copied().unwrap_or_else(|| {
-            let id = state.declare_type(op, operands);
-            state.derived_types.insert(key, id);
-            id
-        })
+        let (head, declarations) = ((operands.len() as u32 + 2) << 16 | op as u32, &state.sections.declarations);
+        for start in &state.derived_types {
+            if let [known, id, rest @ ..] = &declarations[*start as usize..]
+                && *known == head
+                && rest.iter().zip(operands).all(|(a, b)| a == b)
+            {
+                return *id;
+            }
+        }
+        state.derived_types.push(declarations.len() as u32);
+        state.declare_type(op, operands)
     }
 
     pub(crate) fn annotate(&self, op: Op, operands: &[u32]) {
@@ -263,42 +316,52 @@ impl Writer {
         self.op(Op::Load, ty, &[self.literal(variable)])
     }
 
-    /// An instruction with a result.
+    /// An instruction on the first `count` of these ids or literals: the quickest way to write one.
     #[inline]
+    pub(crate) fn on_words(&self, opcode: Opcode, ty: Ty, [a, b, c]: [u32; 3], count: usize) -> Id {
+        let state = &mut *self.0.borrow_mut();
+        let (type_id, id) = (state.type_id(ty), state.id());
+        let head = |op: Op, words: usize| ((words + count) as u32) << 16 | op as u32;
+        match opcode {
+            Opcode::Core(op) => append(&mut state.sections.code, [head(op, 3), type_id, id, a, b, c], 3 + count),
+            Opcode::Glsl(op) => {
+                let words = [head(Op::ExtInst, 5), type_id, id, state.glsl(), op as u32, a, b, c];
+                append(&mut state.sections.code, words, 5 + count);
+            }
+        }
+        id
+    }
+
+    /// An instruction with a result.
     pub(crate) fn op(&self, op: Op, ty: Ty, operands: &[Expr<'_>]) -> Expr<'_> {
         let state = &mut *self.0.borrow_mut();
-        let head = [state.type_id(ty), state.id()];
-        state.write(op, &head, operands);
-        self.value(ty, head[1])
+        let (type_id, id) = (state.type_id(ty), state.id());
+        state.write([op as u32, type_id, id], operands);
+        self.value(ty, id)
     }
 
     /// An instruction whose result has a type or an id of the caller's choosing.
     pub(crate) fn op_into(&self, op: Op, type_id: Id, result: Id, operands: &[Expr<'_>]) {
-        self.0.borrow_mut().write(op, &[type_id, result], operands);
+        self.0.borrow_mut().write([op as u32, type_id, result], operands);
     }
 
     /// An instruction without a result.
-    #[inline]
     pub(crate) fn effect(&self, op: Op, operands: &[Expr<'_>]) {
-        self.0.borrow_mut().write(op, &[], operands);
+        self.0.borrow_mut().write([op as u32], operands);
     }
 
     /// An instruction of `GLSL.std.450`.
     pub(crate) fn glsl(&self, op: GlslStd450Op, ty: Ty, operands: &[Expr<'_>]) -> Expr<'_> {
         let state = &mut *self.0.borrow_mut();
-        if state.sections.glsl == 0 {
-            state.sections.glsl = state.id();
-        }
-        let head = [state.type_id(ty), state.id(), state.sections.glsl, op as u32];
-        state.write(Op::ExtInst, &head, operands);
-        self.value(ty, head[1])
+        let (set, type_id, id) = (state.glsl(), state.type_id(ty), state.id());
+        state.write([Op::ExtInst as u32, type_id, id, set, op as u32], operands);
+        self.value(ty, id)
     }
 
-    #[inline]
     pub(crate) fn call(&self, function: Id, ty: Ty, arguments: &[Expr<'_>]) -> Expr<'_> {
         let state = &mut *self.0.borrow_mut();
-        let head = [state.type_id(ty), state.id(), function];
-        state.write(Op::FunctionCall, &head, arguments);
-        self.value(ty, head[1])
+        let (type_id, id) = (state.type_id(ty), state.id());
+        state.write([Op::FunctionCall as u32, type_id, id, function], arguments);
+        self.value(ty, id)
     }
 }
