@@ -25,7 +25,7 @@ impl<K: Copy + Ord> Properties<K> {
 
     /// The key's value, or zero.
     pub fn get(&self, key: K) -> u64 {
-        self.entries.iter().find(|entry| entry.key == key).map_or(0, |entry| entry.value)
+        self.entries.as_slice().iter().find(|entry| entry.key == key).map_or(0, |entry| entry.value)
     }
 
     /// Whether the key's value is other than zero.
@@ -35,10 +35,11 @@ impl<K: Copy + Ord> Properties<K> {
 
     /// Replaces the key's value.
     pub fn set(&mut self, key: K, value: u64) {
-        self.entries.retain(|entry| entry.key != key);
-        if value != 0 {
-            let position = self.entries.partition_point(|entry| entry.key < key);
-            self.entries.insert(position, Entry { key, value });
+        match self.entries.binary_search_by_key(&key, |entry| entry.key) {
+            Ok(position) if value == 0 => _ = self.entries.remove(position),
+            Ok(position) => self.entries[position].value = value,
+            Err(_) if value == 0 => {}
+            Err(position) => self.entries.insert(position, Entry { key, value }),
         }
     }
 
@@ -63,7 +64,16 @@ impl<K: Copy + Ord> Default for Properties<K> {
 
 impl<K: Copy + Ord> FromIterator<(K, u64)> for Properties<K> {
     fn from_iter<I: IntoIterator<Item = (K, u64)>>(pairs: I) -> Self {
-        pairs.into_iter().fold(Self::new(), |list, (key, value)| list.with(key, value))
+        let pairs = pairs.into_iter();
+        let mut list = Self { entries: RVec::with_capacity(pairs.size_hint().0) };
+        for (key, value) in pairs {
+            if value != 0 && list.entries.last().is_none_or(|last| last.key < key) {
+                list.entries.push(Entry { key, value });
+            } else {
+                list.set(key, value);
+            }
+        }
+        list
     }
 }
 

@@ -107,9 +107,9 @@ impl Usage {
         self.uses[value.index()].count != 0
     }
 
-    /// Whether anything reads the result of an instruction that has an effect.
-    pub(crate) fn is_result_used(&self, value: Value) -> bool {
-        self.uses[value.index()].count > 1
+    /// How many operands name the value. An effect counts as one more.
+    pub(crate) fn count(&self, value: Value) -> u32 {
+        self.uses[value.index()].count
     }
 
     /// The last position that uses the value.

@@ -26,7 +26,9 @@ impl Uniformity {
                 let op = function[value].op;
                 let own = if op == Op::PHI { IN_DOUBT } else { 0 };
                 let state = match op.info().lanes {
-                    Lanes::Each => function.operands(value).iter().fold(own, |all, operand| all | states[operand.index()]),
+                    Lanes::Each => {
+                        function.operands(value).iter().fold(own, |all, operand| all | states[operand.index()])
+                    }
                     Lanes::Gather => 0,
                     Lanes::Differ | Lanes::Exchange => DIFFERS,
                 };

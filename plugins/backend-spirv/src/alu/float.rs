@@ -79,7 +79,15 @@ pub(super) fn round(how: Glsl, a: Expr<'_>) -> Expr<'_> {
 }
 
 fn compare<'w>(predicate: Predicate, a: Expr<'w>, b: Expr<'w>) -> Expr<'w> {
-    let op = match predicate {
+    match predicate {
+        Predicate::ORDERED => !(a.is_nan() | b.is_nan()),
+        Predicate::UNORDERED => a.is_nan() | b.is_nan(),
+        _ => comparison(predicate).map_or(a.w.bool(predicate == Predicate::TRUE), |op| a.compare(op, b)),
+    }
+}
+
+pub(super) fn comparison(predicate: Predicate) -> Option<Spv> {
+    Some(match predicate {
         Predicate::LT => Spv::FOrdLessThan,
         Predicate::EQ => Spv::FOrdEqual,
         Predicate::LE => Spv::FOrdLessThanEqual,
@@ -92,11 +100,8 @@ fn compare<'w>(predicate: Predicate, a: Expr<'w>, b: Expr<'w>) -> Expr<'w> {
         Predicate::NLE => Spv::FUnordGreaterThan,
         Predicate::NEQ => Spv::FUnordNotEqual,
         Predicate::NLT => Spv::FUnordGreaterThanEqual,
-        Predicate::ORDERED => return !(a.is_nan() | b.is_nan()),
-        Predicate::UNORDERED => return a.is_nan() | b.is_nan(),
-        _ => return a.w.bool(predicate == Predicate::TRUE),
-    };
-    a.compare(op, b)
+        _ => return None,
+    })
 }
 
 /// `Ldexp` is undefined for large exponents, so this multiplies by up to three powers of two.

@@ -1,8 +1,9 @@
 //! The ops that are one SPIR-V instruction on 32-bit values. They are most of any shader.
 
-use hotshade_plugin_api::ir::{Op, Slot};
+use hotshade_plugin_api::ir::{Function, Op, Predicate, Slot, Type, Value};
 use rspirv::spirv::{GlslStd450Op as Glsl, Op as Spv};
 
+use super::float;
 use crate::spirv::{Expr, Opcode, Ty};
 use crate::traits::is_float;
 
@@ -22,6 +23,28 @@ impl Single {
             _ => Ty::U32,
         };
         Some(Self { opcode: opcode(op)?, operands: ty(*op.info().operands.first()?), result: ty(op.info().result) })
+    }
+
+    /// For the ops that are one instruction only with the right constants or predicate.
+    #[inline]
+    pub(crate) fn of_inst(function: &Function, value: Value) -> Option<Self> {
+        let inst = &function[value];
+        let small = |operand: Value| function.as_constant(operand).filter(|number| *number < 32);
+        let shift = |op, count| small(count).filter(|_| inst.ty == Type::B32).map(|_| op);
+        let field = |op, offset, count| (small(offset)? + small(count)? <= 32).then_some(op);
+        let op = match (inst.op, function.operands(value)) {
+            (Op::SHL, &[_, count]) => shift(Spv::ShiftLeftLogical, count)?,
+            (Op::LSHR, &[_, count]) => shift(Spv::ShiftRightLogical, count)?,
+            (Op::ASHR, &[_, count]) => shift(Spv::ShiftRightArithmetic, count)?,
+            (Op::UBFE, &[_, offset, count]) => field(Spv::BitFieldUExtract, offset, count)?,
+            (Op::SBFE, &[_, offset, count]) => field(Spv::BitFieldSExtract, offset, count)?,
+            (Op::FCMP, &[first, _]) if function[first].ty == Type::B32 => {
+                let opcode = Opcode::Core(float::comparison(Predicate::from_bits(inst.immediate))?);
+                return Some(Self { opcode, operands: Ty::F32, result: Ty::Bool });
+            }
+            _ => return None,
+        };
+        Some(Self { opcode: Opcode::Core(op), operands: Ty::U32, result: Ty::U32 })
     }
 
     /// Whether `exact` floats need more than this instruction.

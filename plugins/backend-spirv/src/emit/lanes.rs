@@ -175,8 +175,7 @@ impl<'w> Emitter<'_, 'w> {
         let lane = self.values.int(lanes, copy);
         let (wanted, invocation) = self.locate(lane);
         let mut chosen = None;
-        for candidate in (0..self.copies).filter(|candidate| fixed.is_none_or(|set| set >> candidate & 1 != 0))
-        {
+        for candidate in (0..self.copies).filter(|candidate| fixed.is_none_or(|set| set >> candidate & 1 != 0)) {
             let own = self.values.int(source, candidate);
             let theirs = self.value_of(own, invocation);
             chosen = Some(chosen.map_or(theirs, |other| wanted.equals(candidate).select(theirs, other)));

@@ -1,5 +1,6 @@
 //! Writes the body of `main`: each live instruction once, or once for each lane that an invocation carries.
 
+mod block;
 mod control;
 mod lanes;
 mod memory;
@@ -7,16 +8,16 @@ mod values;
 
 use hotshade_plugin_api::compile::{Feature, Refusal, Target};
 use hotshade_plugin_api::ir::analysis::Flow;
-use hotshade_plugin_api::ir::{Block, Function, Lanes, Op, Property, Slot, Type, Value};
+use hotshade_plugin_api::ir::{Function, Lanes, Op, Property, Slot, Value};
 use rspirv::spirv::{BuiltIn, Capability};
 
-use crate::alu::{Alu, Single};
+use crate::alu::Alu;
 use crate::mapping::{Choice, WaveLayout};
 use crate::prepared::{Prepared, Setting};
 use crate::routine::{Place, Routines};
 use crate::spirv::{Expr, Needs, Ty, Writer};
 use crate::structure::Structure;
-use crate::traits::{self, TRAITS};
+use crate::traits;
 use values::Values;
 
 struct Emitter<'a, 'w> {
@@ -73,45 +74,7 @@ pub(crate) fn main(
 }
 
 impl<'w> Emitter<'_, 'w> {
-    /// Writes a block's instructions but for its phis and its last.
-    fn instructions(&mut self, block: Block) -> Result<(), Refusal> {
-        let (function, usage, traits) = (self.function, &self.choice.usage, &*TRAITS);
-        let (is_lone_copy, is_exact) = (self.copies == 1, self.alu.works_on_bits());
-        for value in function.insts(block).filter(|value| usage.is_live(*value)) {
-            let (inst, operands) = (&function[value], function.operands(value));
-            match (traits.of(inst.op).single, operands.first()) {
-                (Some(single), Some(first))
-                    if is_lone_copy && function[*first].ty == Type::B32 && !(is_exact && single.touches_floats()) =>
-                {
-                    self.single(value, single, operands)
-                }
-                // Places are written as part of the access that uses them.
-                _ if matches!(inst.ty, Type::BUFFER | Type::PLACE) => {}
-                _ if matches!(inst.op, Op::PHI | Op::WORDS | Op::JUMP | Op::BRANCH | Op::END) => {}
-                (_, Some(words)) if inst.op == Op::EXTRACT && is_lone_copy => {
-                    let word = self.word_of(*words, inst.immediate as u32, 0);
-                    self.values.define(value, 0, word);
-                }
-                _ => self.instruction(value)?,
-            }
-        }
-        Ok(())
-    }
-
-    /// The short way, which most instructions take: ids in and words out, with nothing to fold and no feature needed.
-    #[inline]
-    fn single(&mut self, value: Value, single: Single, operands: &[Value]) {
-        let mut ids = [0; 3];
-        for (id, operand) in ids.iter_mut().zip(operands) {
-            *id = self.values.id(*operand, single.operands);
-        }
-        let id = self.w.on_words(single.opcode, single.result, ids, operands.len().min(ids.len()));
-        self.values.define(value, 0, self.w.value(single.result, id));
-        if single.result == Ty::U32 {
-            self.values.note_alignment(value);
-        }
-    }
-
+    /// Writes any instruction that has code of its own, but for a phi or a branch.
     #[inline(never)]
     fn instruction(&mut self, value: Value) -> Result<(), Refusal> {
         let inst = &self.function[value];

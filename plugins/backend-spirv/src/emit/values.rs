@@ -118,6 +118,25 @@ impl<'a, 'w> Values<'a, 'w> {
         self.definitions.push(definition);
     }
 
+    /// [`define`](Self::define) for a value with one copy, which is no constant.
+    #[inline]
+    pub(super) fn define_id(&mut self, value: Value, ty: Ty, id: Id) {
+        let definition = &mut self.definitions[value.index()];
+        (definition.ty, definition.id, definition.node) = (ty, id, self.node);
+        definition.ready = if self.has_guards { Ty::Void } else { ty };
+    }
+
+    /// Lets a value with one copy stand for another.
+    #[inline]
+    pub(super) fn alias(&mut self, value: Value, other: Value) {
+        let mut definition = self.definitions[other.index()];
+        if let (Ty::Void, Some(bits)) = (definition.ty, self.function.as_constant(other)) {
+            (definition.ty, definition.is_constant) = (type_of(self.function[other].ty), true);
+            (definition.bits, definition.zeros) = (bits, self.zeros(other));
+        }
+        self.definitions[value.index()] = definition;
+    }
+
     #[inline]
     fn slot(&self, value: Value, copy: u32) -> usize {
         match self.definitions[value.index()].others {

@@ -107,7 +107,8 @@ fn assemble(setting: &Setting, sections: &Sections, (main, interface): (Id, &[Id
     let has_pointers = sections.needs.has(Capability::PhysicalStorageBufferAddresses);
     let addressing = if has_pointers { AddressingModel::PhysicalStorageBuffer64 } else { AddressingModel::Logical };
     instruction(&mut words, Spv::MemoryModel, &[addressing as u32, MemoryModel::GLSL450 as u32]);
-    let entry_point = [&[ExecutionModel::GLCompute as u32, main], const { text::<2>("main") }.as_slice(), interface].concat();
+    let entry_point =
+        [&[ExecutionModel::GLCompute as u32, main], const { text::<2>("main") }.as_slice(), interface].concat();
     instruction(&mut words, Spv::EntryPoint, &entry_point);
     let [x, y, z] = setting.layout.local_size();
     instruction(&mut words, Spv::ExecutionMode, &[main, ExecutionMode::LocalSize as u32, x, y, z]);

@@ -10,7 +10,6 @@
 
 use hotshade_plugin_api::ir::analysis::Dominators;
 use hotshade_plugin_api::ir::{Block, Effect, Lanes, Op, Type, Value};
-use smallvec::SmallVec;
 
 use super::formula::Formula;
 use super::own_path::{OwnPath, Parting};
@@ -37,7 +36,7 @@ impl Held {
 }
 
 /// What the live phis of a block hold.
-type Phis = SmallVec<[Held; 8]>;
+type Phis = Vec<(Value, Held)>;
 
 /// Checks every parting, and says for each position whether lone lanes may have parted there.
 pub(super) fn check(subject: Subject<'_>, path: &mut OwnPath) -> Result<Vec<bool>, Obstacle> {
@@ -108,7 +107,10 @@ struct Explorer<'a> {
     entries: Vec<(u32, Phis)>,
     /// What the join's phis held on the first arrival.
     at_join: Option<Phis>,
-    went_round: bool,
+    /// Room for what an edge carries.
+    inputs: Phis,
+    /// The position to run next. An edge that changes a loop's phis sets it back.
+    next: u32,
 }
 
 impl<'a> Explorer<'a> {
@@ -127,7 +129,8 @@ impl<'a> Explorer<'a> {
             floor: 0,
             entries: Vec::new(),
             at_join: None,
-            went_round: false,
+            inputs: Phis::new(),
+            next: 0,
         }
     }
 
@@ -143,6 +146,7 @@ impl<'a> Explorer<'a> {
             Some(block) => flow.position(block).unwrap_or(end),
         };
         (self.branch, self.facts, self.floor, self.at_join) = (Some(branch), facts, u32::MAX, None);
+        self.sweep += 1;
         for way in function.successors(branch) {
             self.take_edge(branch, way)?;
         }
@@ -179,21 +183,19 @@ impl<'a> Explorer<'a> {
         while let Some((floor, phis)) = self.entries.pop() {
             (self.floor, self.sweep) = (floor, self.sweep + 1);
             self.reached[floor as usize] = self.sweep;
-            for (phi, held) in self.live_phis(flow.order()[floor as usize]).zip(&phis) {
-                self.held[phi.index()] = (self.sweep, *held);
+            for (phi, held) in phis {
+                self.held[phi.index()] = (self.sweep, held);
             }
-            self.went_round = true;
-            while std::mem::take(&mut self.went_round) {
-                for position in floor..self.join {
-                    let block = flow.order()[position as usize];
-                    self.effort_left = self.effort_left.saturating_sub(1);
-                    if self.effort_left == 0 {
-                        return Err(self.obstacle(block, "takes too long to follow"));
-                    }
-                    if self.reached[position as usize] == self.sweep {
-                        self.run_block(block, position)?;
-                        self.leave(block)?;
-                    }
+            self.next = floor;
+            while self.next < self.join {
+                let (position, block) = (self.next, flow.order()[self.next as usize]);
+                (self.next, self.effort_left) = (position + 1, self.effort_left.saturating_sub(1));
+                if self.effort_left == 0 {
+                    return Err(self.obstacle(block, "takes too long to follow"));
+                }
+                if self.reached[position as usize] == self.sweep {
+                    self.run_block(block, position)?;
+                    self.leave(block)?;
                 }
             }
         }
@@ -216,37 +218,49 @@ impl<'a> Explorer<'a> {
     fn take_edge(&mut self, from: Block, to: Block) -> Result<(), Obstacle> {
         let Subject { function, flow, .. } = self.subject;
         let position = flow.position(to).unwrap_or(u32::MAX);
-        let mut inputs = Phis::new();
-        for phi in self.live_phis(to) {
-            inputs.push(function.phi_input(phi, from).map_or(Held::Unknown, |input| self.get(input)));
-        }
         if position > self.join {
             return Err(self.obstacle(from, "has a way that passes its join"));
-        } else if position == self.join {
-            return self.arrive(to, &inputs);
+        }
+        let mut inputs = std::mem::take(&mut self.inputs);
+        inputs.clear();
+        for phi in self.live_phis(to) {
+            inputs.push((phi, function.phi_input(phi, from).map_or(Held::Unknown, |input| self.get(input))));
+        }
+        if position == self.join {
+            self.arrive(to, &inputs)?;
         } else if position < self.floor {
             match self.entries.binary_search_by_key(&position, |(floor, _)| *floor) {
-                Ok(index) => self.entries[index].1.iter_mut().zip(&inputs).for_each(|(held, new)| *held = held.meet(*new)),
-                Err(index) => self.entries.insert(index, (position, inputs)),
+                Ok(index) => {
+                    let earlier = self.entries[index].1.iter_mut();
+                    earlier.zip(&inputs).for_each(|((_, held), (_, input))| *held = held.meet(*input));
+                }
+                Err(index) => self.entries.insert(index, (position, inputs.clone())),
             }
         } else {
             let is_new = std::mem::replace(&mut self.reached[position as usize], self.sweep) != self.sweep;
             let mut changed = is_new;
-            for (input, phi) in inputs.iter().zip(self.live_phis(to)) {
-                let held = (self.sweep, if is_new { *input } else { self.held[phi.index()].1.meet(*input) });
-                changed |= std::mem::replace(&mut self.held[phi.index()], held) != held;
+            for (phi, input) in &inputs {
+                let held = &mut self.held[phi.index()];
+                if is_new {
+                    *held = (self.sweep, *input);
+                } else if held.1 != *input && held.1 != Held::Unknown {
+                    (held.1, changed) = (Held::Unknown, true);
+                }
             }
-            self.went_round |= changed && Some(position) <= flow.position(from);
+            if changed {
+                self.next = self.next.min(position);
+            }
         }
+        self.inputs = inputs;
         Ok(())
     }
 
-    fn arrive(&mut self, join: Block, phis: &[Held]) -> Result<(), Obstacle> {
+    fn arrive(&mut self, join: Block, phis: &Phis) -> Result<(), Obstacle> {
         let Subject { function, flow, dominators, usage, .. } = self.subject;
         let reason = "gives a value that depends on whether other lanes were active";
-        let first = self.at_join.get_or_insert_with(|| Phis::from_slice(phis));
-        if let Some(index) = first.iter().zip(phis).position(|(first, now)| first.meet(*now) == Held::Unknown) {
-            return Err(Obstacle { reason, at: self.live_phis(join).nth(index).unwrap_or(Value(0)) });
+        let first = self.at_join.get_or_insert_with(|| phis.clone());
+        if let Some((_, (at, _))) = first.iter().zip(phis).find(|(first, now)| first.1.meet(now.1) == Held::Unknown) {
+            return Err(Obstacle { reason, at: *at });
         }
 
         let above = std::iter::successors(dominators.parent(join), |block| dominators.parent(*block));
@@ -279,8 +293,8 @@ impl<'a> Explorer<'a> {
     fn get(&mut self, value: Value) -> Held {
         let Subject { function, flow, .. } = self.subject;
         match self.held[value.index()] {
-            _ if function.block_of(value).and_then(|block| flow.position(block)) < Some(self.floor) => self.old(value),
             (sweep, held) if sweep == self.sweep => held,
+            _ if function.block_of(value).and_then(|block| flow.position(block)) < Some(self.floor) => self.old(value),
             _ => Held::Unknown,
         }
     }
@@ -314,13 +328,15 @@ impl<'a> Explorer<'a> {
     fn run_block(&mut self, block: Block, position: u32) -> Result<(), Obstacle> {
         let Subject { function, dominators, usage, .. } = self.subject;
         if self.branch.is_some_and(|branch| dominators.dominates(block, branch)) {
-            let mut live = function.insts(block).filter(|value| usage.is_live(*value) && function[*value].op != Op::PHI);
+            let mut live =
+                function.insts(block).filter(|value| usage.is_live(*value) && function[*value].op != Op::PHI);
             live.try_for_each(|value| self.run(value))
         } else {
             usage.notable_at(position).try_for_each(|value| self.run(value))
         }
     }
 
+    #[inline(always)]
     fn run(&mut self, value: Value) -> Result<(), Obstacle> {
         let function = self.subject.function;
         self.effort_left = self.effort_left.saturating_sub(1);
@@ -340,6 +356,7 @@ impl<'a> Explorer<'a> {
         Ok(())
     }
 
+    #[inline(always)]
     fn evaluate(&mut self, value: Value, op: Op, operands: &[Value]) -> Held {
         let (set, clear) = (Held::Mask(self.facts), Held::Mask(Formula::FALSE));
         let is_mask = self.subject.function[value].ty == Type::MASK;

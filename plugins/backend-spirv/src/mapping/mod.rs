@@ -20,7 +20,7 @@ use std::cell::OnceCell;
 
 use hotshade_plugin_api::compile::{Mapping, Target};
 use hotshade_plugin_api::ir::analysis::{Dominators, Flow, Uniformity};
-use hotshade_plugin_api::ir::{Function, Op, Value};
+use hotshade_plugin_api::ir::{Function, Lanes, Op, Value};
 
 pub(crate) use known::KnownMasks;
 pub(crate) use wave::WaveLayout;
@@ -33,14 +33,31 @@ struct Subject<'a> {
     function: &'a Function,
     flow: &'a Flow,
     dominators: &'a Dominators,
-    /// Made when it is first asked for, which a shader without branches seldom does.
+    /// Made when a short search does not settle a question, which is seldom.
     uniformity: &'a OnceCell<Uniformity>,
     usage: &'a Usage,
 }
 
 impl Subject<'_> {
     fn is_uniform(&self, value: Value) -> bool {
-        self.uniformity.get_or_init(|| Uniformity::new(self.function, self.flow)).is_uniform(value)
+        let analysed = || self.uniformity.get_or_init(|| Uniformity::new(self.function, self.flow)).is_uniform(value);
+        let searched = self.uniformity.get().map_or_else(|| self.search_uniform(value, &mut 64), |_| None);
+        searched.unwrap_or_else(analysed)
+    }
+
+    fn search_uniform(&self, value: Value, steps: &mut u32) -> Option<bool> {
+        *steps = steps.checked_sub(1)?;
+        match self.function[value].op.info().lanes {
+            Lanes::Each => {
+                for operand in self.function.operands(value) {
+                    if !self.search_uniform(*operand, steps)? {
+                        return Some(false);
+                    }
+                }
+                Some(true)
+            }
+            lanes => Some(lanes == Lanes::Gather),
+        }
     }
 }
 

@@ -94,7 +94,7 @@ fn access_of(function: &Function, usage: &Usage, value: Value) -> Option<Pending
         Op::STORE_FORMATTED => (WRITE, Formatted::from_bits(inst.immediate).coherent),
         Op::ATOMIC => {
             let accumulates = (Atomic::ADD..=Atomic::XOR).contains(&Atomic(inst.immediate as u8));
-            (if accumulates && !usage.is_result_used(value) { 1 << inst.immediate } else { READ | WRITE }, true)
+            (if accumulates && usage.count(value) == 1 { 1 << inst.immediate } else { READ | WRITE }, true)
         }
         _ => return None,
     };

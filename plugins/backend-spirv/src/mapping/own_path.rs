@@ -39,7 +39,8 @@ pub(super) fn follow(subject: Subject<'_>) -> Result<OwnPath, Obstacle> {
     let mut refuted = Vec::new();
     for walk in 0.. {
         let guessing = walk < MAX_GUESSING_WALKS;
-        let mut walker = Walker { subject, path: OwnPath::new(subject.function), guesses: Vec::new(), phis: Vec::new() };
+        let mut walker =
+            Walker { subject, path: OwnPath::new(subject.function), guesses: Vec::new(), phis: Vec::new() };
         for (block, position) in subject.flow.order().iter().zip(0..) {
             walker.enter(*block, |phi| guessing && refuted.binary_search(&phi).is_err());
             walker.run(*block, position)?;

@@ -129,7 +129,6 @@ impl<'w> Expr<'w> {
     }
 
     /// A component of a vector; a scalar stands for itself.
-    #[inline]
     pub(crate) fn part(self, index: u32) -> Self {
         match (self.ty.components(), self.constant()) {
             ((_, 1), _) => self,

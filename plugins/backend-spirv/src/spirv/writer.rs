@@ -317,7 +317,7 @@ impl Writer {
     }
 
     /// An instruction on the first `count` of these ids or literals: the quickest way to write one.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn on_words(&self, opcode: Opcode, ty: Ty, [a, b, c]: [u32; 3], count: usize) -> Id {
         let state = &mut *self.0.borrow_mut();
         let (type_id, id) = (state.type_id(ty), state.id());
