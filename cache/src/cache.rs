@@ -135,6 +135,7 @@ impl Cache {
         let mut locked = self.shared.lock_now();
         locked.record(Step::Budget(bytes));
         locked.set_budget(bytes);
+        locked.note_overdraft(0);
     }
 
     /// Says whether the host is building ahead in bulk. Meanwhile the cache makes no timed flush.
@@ -161,8 +162,7 @@ impl Cache {
 
     /// What the cache has done so far.
     pub fn counters(&self) -> Counters {
-        let disk_bytes = self.shared.store.size().1;
-        Counters { disk_bytes, ..self.shared.lock_now().ledger.counters.clone() }
+        self.shared.counters()
     }
 
     /// Looks for what other processes have stored. The cache does so every second by itself.

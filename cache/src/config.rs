@@ -17,7 +17,8 @@ pub struct Config {
     pub folder: Option<PathBuf>,
     /// Folders that are only read, such as packs shipped with a title. The first that has a key serves it.
     pub layers: Vec<PathBuf>,
-    /// The most bytes of entries and queued writes in memory. Only pins can hold more. The default is no limit.
+    /// The most bytes of entries and queued writes in memory. It yields to pins, since a draw must get its entry:
+    /// see [`Counters::overdrafts`](crate::Counters::overdrafts). The default is no limit.
     pub memory_budget: u64,
     /// The most bytes in `folder`. The default is no limit.
     pub disk_budget: u64,

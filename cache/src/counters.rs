@@ -94,6 +94,10 @@ pub struct Counters {
     pub resident_bytes: u64,
     /// The most that `resident_bytes` has been.
     pub peak_bytes: u64,
+    /// The part of `resident_bytes` that is beyond the budget, because it is pinned or has yet to be written.
+    pub over_budget_bytes: u64,
+    /// Times that pins left no room within the budget for an entry, which was served all the same.
+    pub overdrafts: u64,
     /// The part of `resident_bytes` that waits to be written.
     pub queued_bytes: u64,
     /// Stored bytes of the entries that were loaded.

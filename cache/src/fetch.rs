@@ -1,9 +1,9 @@
 //! Getting one entry: from memory, from disk, or from a build that all its callers share.
 
-use crate::key::Key;
-use crate::live::{Purpose, Shared};
-use crate::memory::Pin;
-use crate::transaction::Transaction;
+use super::key::Key;
+use super::live::{Purpose, Shared};
+use super::memory::Pin;
+use super::transaction::Transaction;
 
 /// Why [`Fetch::or_build`] has no entry to give.
 #[derive(Debug, thiserror::Error)]

@@ -82,8 +82,12 @@ impl Folder {
             stats.open_packs += u64::from(pack.summary.is(PackFlags::BUSY));
             stats.damaged_packs += u64::from(pack.damaged);
             stats.bytes += pack.summary.bytes;
-            stats.superseded += u64::from(pack.summary.entries - pack.summary.live_entries);
+            stats.superseded += u64::from(pack.summary.entries);
             self.store.for_live(pack.name, |live| {
+                if !live.is_served {
+                    return;
+                }
+                stats.superseded -= 1;
                 let kind: &mut KindStats = kinds.entry((live.kind.name.clone(), live.kind.version)).or_default();
                 kind.entries += 1;
                 kind.compressed += u64::from(live.row.encoding.is_compressed());
@@ -103,14 +107,17 @@ impl Folder {
     }
 
     /// Rewrites every pack that nobody is writing into as few as can be, without what is damaged, superseded or left
-    /// over. Entries that have not been used for `cold_after` are compressed; with zero, all are.
+    /// over. Entries that have not been used for `cold_after` are compressed; with zero, all are. Where
+    /// the disk has too little room for that, it rewrites one pack at a time.
     pub fn compact(&self, cold_after: Duration, progress: &mut dyn FnMut(u64, u64)) -> Result<(), Error> {
         let cold_before = if cold_after.is_zero() { u64::MAX } else { before(cold_after) };
-        self.tidy(|janitor| janitor.merge(&janitor.idle_packs(), cold_before, &mut keep_going(progress)))
+        self.tidy(|janitor| janitor.compact(cold_before, &mut keep_going(progress)))
     }
 
     /// Drops the entries that have not been used for `unused_for`, and then the stalest until the packs take at most
     /// `max_bytes`. With neither, it only clears up after killed runs. Returns how many entries went.
+    ///
+    /// On a disk too full to rewrite any of those packs, the one with the least to keep goes whole.
     pub fn prune(
         &self,
         max_bytes: Option<u64>,

@@ -2,10 +2,10 @@
 
 use std::time::{Duration, Instant};
 
-use crate::config::Error;
-use crate::key::Key;
-use crate::live::{Item, Purpose, Shared};
-use crate::memory::{Bytes, Object, Pin};
+use super::config::Error;
+use super::key::Key;
+use super::live::{Item, Purpose, Shared};
+use super::memory::{Bytes, Object, Pin};
 
 /// Collects entries in private. It holds no lock, belongs to no thread, and publishes nothing if it is dropped.
 pub struct Transaction<'a> {

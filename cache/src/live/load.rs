@@ -38,15 +38,18 @@ impl Shared {
         let kind = self.kind_of(key)?;
         let removals = self.removals.load(Acquire);
         let found = if kind.transient { Err(Miss::New) } else { self.store.find(key.hash, kind.tag.version) };
-        if let (Err(cause), false) = (&found, will_build) {
-            // A key that is only asked about gets no row, or asking could fill memory.
-            let mut locked = self.lock();
-            if locked.find(key).is_none() {
-                locked.ledger.counters.misses.count(*cause);
-                return None;
+        // A key that is only asked about gets no row, or asking could fill memory. Every key of a transaction has one
+        // before any of them is published, so this needs no lock.
+        if let (Err(cause), false) = (&found, will_build)
+            && self.table.find(&self.slots, key.hash).is_none()
+        {
+            match cause {
+                Miss::New => _ = self.unknown_keys.fetch_add(1, Relaxed),
+                _ => self.lock().ledger.counters.misses.count(*cause),
             }
+            return None;
         }
-        self.admit(key, kind, found.and_then(|found| self.read(key, kind, found)), removals, purpose, will_build)
+        self.admit(key, kind, found, removals, purpose, will_build)
     }
 
     #[inline(never)]
@@ -54,23 +57,27 @@ impl Shared {
         &self,
         key: &Key,
         kind: &KindInfo,
-        read: Result<Loaded, Miss>,
-        removals: u64,
+        found: Result<store::Found, Miss>,
+        mut removals: u64,
         purpose: Purpose,
         will_build: bool,
     ) -> Option<Pin> {
-        let is_use = purpose == Purpose::Use;
+        let (is_use, read) = (purpose == Purpose::Use, found.and_then(|found| self.read(key, kind, found)));
         // Declared before the lock is taken, so that one that turns out not to be needed is dropped after.
         let (cause, mut loaded) = (read.as_ref().err().copied(), read.ok());
         // A miss goes through the lock too, so nobody sees one part of a transaction and then misses another.
         let mut locked = self.lock();
-        if let Some(pin) = self.resident(key, is_use) {
+        // What was read may be a value that the host has withdrawn since.
+        let mut has_moved = false;
+        while let Some(loaded) = loaded.as_ref().filter(|_| self.removals.load(Acquire) != removals) {
+            removals = self.removals.load(Acquire);
+            has_moved = locked.unlocked(|| self.place_of(key, kind)) != Some(loaded.place);
+        }
+        let known = locked.find(key);
+        if let Some(pin) = known.and_then(|_| self.resident(key, is_use)) {
             return Some(pin);
         }
-        // What was read may be a value that the host has withdrawn since.
-        let is_withdrawn = self.removals.load(Acquire) != removals
-            && loaded.as_ref().is_some_and(|loaded| self.place_of(key, kind) != Some(loaded.place))
-            && locked.find(key).is_none_or(|index| locked.ledger.row(index).lost == Some(Miss::Rejected));
+        let is_withdrawn = has_moved && known.is_none_or(|index| locked.ledger.row(index).lost == Some(Miss::Rejected));
         let is_withdrawn = is_withdrawn || locked.is_withdrawn(key);
         if let Some(cause) = cause.or(is_withdrawn.then_some(Miss::Rejected)) {
             locked.missed(key, kind, cause, purpose, will_build);
@@ -79,7 +86,7 @@ impl Shared {
         let &Loaded { bytes, place, span_us: [start_us, end_us], .. } = loaded.as_ref()?;
         let took_us = end_us - start_us;
         locked.catch_up_to(end_us);
-        let index = locked.intern(key, kind)?;
+        let index = if known.is_some() { locked.intern(key, kind) } else { locked.add_entry(key, kind) }?;
         locked.ledger.row(index).bytes = bytes;
         locked.ledger.row(index).set(flag::SIZED, true);
         locked.note_stored(index, kind, &place);
@@ -87,7 +94,8 @@ impl Shared {
             locked.ledger.used(index, 1);
         }
         locked.make_room(bytes.into(), index);
-        let index = locked.find(key)?;
+        locked.note_overdraft(bytes.into());
+        let index = if self.removals.load(Acquire) == removals { index } else { locked.find(key)? };
         let how = if purpose == Purpose::Prefetch { EventKind::PREFETCHED } else { EventKind::LOADED };
         // While the lock was let go, another thread may have loaded the entry, or the host withdrawn it.
         if locked.ledger.row(index).flags & (flag::RESIDENT | flag::STORED) == flag::STORED {
@@ -106,11 +114,12 @@ impl Shared {
             locked.ledger.counters.loads_ahead += 1;
         }
         locked.reconsider(index);
+        locked.repay_overdraft();
         locked.settle();
         Some(pin)
     }
 
-    #[inline(never)]
+    #[inline]
     fn read(&self, key: &Key, kind: &KindInfo, mut found: store::Found) -> Result<Loaded, Miss> {
         let start_us = self.now_us();
         let mapped = kind.mapped || self.mapped_kinds.load(Relaxed) >> key.kind & 1 != 0;
@@ -138,7 +147,6 @@ impl Shared {
             Some(None) => {
                 let name = &kind.tag.name;
                 self.store.log_once(Trouble::Undecodable, format_args!("a stored {name} does not decode; rebuilding"));
-                self.store.load();
                 self.store.forget(key.hash);
                 return Err(Miss::Rejected);
             }
@@ -146,7 +154,7 @@ impl Shared {
         Ok(Loaded { payload, bytes, place: found.row, span_us: [start_us, self.now_us()] })
     }
 
-    /// Where the entry is stored, going by the index alone.
+    /// Where the entry is stored, going by indexes alone. Those may be on disk, so the lock must not be held.
     pub(super) fn place_of(&self, key: &Key, kind: &KindInfo) -> Option<store::Row> {
         (!kind.transient).then(|| self.store.find(key.hash, kind.tag.version).ok())?.map(|found| found.row)
     }
@@ -188,7 +196,6 @@ impl Shared {
         if self.kind_of(key).is_none() {
             return;
         }
-        self.store.load();
         let mut locked = self.lock_now();
         self.forget(key.hash);
         if let Some(index) = locked.find(key) {
@@ -206,7 +213,7 @@ impl Shared {
         locked.settle();
     }
 
-    /// Stops serving a key's stored copies. The index is loaded by now, so this may run under the lock.
+    /// Stops serving a key's stored copies. The lock is held.
     pub(super) fn forget(&self, key: Hash) {
         self.store.forget(key);
         self.removals.fetch_add(1, Release);

@@ -10,12 +10,16 @@ use super::{KindInfo, Shared, State};
 use crate::key::Key;
 use crate::ledger::decide::World;
 use crate::ledger::{Ledger, Row, flag};
+use crate::memory::{Payload, claim_line};
 use crate::model::Step;
+use crate::store::Trouble;
 
 /// No pin may be dropped while this is held, since the last one takes the lock.
 pub(crate) struct Locked<'a> {
     pub(super) shared: &'a Shared,
     guard: MutexGuard<'a, State>,
+    /// Dropped after the guard, as its place here says.
+    freed_last: Option<Payload>,
 }
 
 impl Shared {
@@ -25,7 +29,7 @@ impl Shared {
 
     #[inline]
     pub fn lock(&self) -> Locked<'_> {
-        Locked { shared: self, guard: self.state.lock() }
+        Locked { shared: self, guard: self.state.lock(), freed_last: None }
     }
 
     /// Locks, and brings the books up to date, so that what happens next comes after the hits so far.
@@ -53,8 +57,10 @@ impl DerefMut for Locked<'_> {
 impl Drop for Locked<'_> {
     #[inline]
     fn drop(&mut self) {
-        if !self.freed.is_empty() {
-            self.unlocked(|| ());
+        match self.freed.len() {
+            0 => {}
+            1 => self.freed_last = self.freed.pop(),
+            _ => self.unlocked(|| ()),
         }
     }
 }
@@ -108,6 +114,29 @@ impl Locked<'_> {
         }
     }
 
+    /// To follow a `make_room` for `bytes`. If they still do not fit, all that is resident is pinned.
+    #[inline]
+    pub fn note_overdraft(&mut self, bytes: u64) {
+        self.overdrawn &= self.ledger.excess(0) > 0;
+        if self.ledger.excess(bytes) > 0 && bytes <= self.ledger.budget {
+            self.overdrawn = true;
+            self.ledger.counters.overdrafts += 1;
+            if self.ledger.counters.overdrafts == 1 {
+                let text = format!("pins hold more than the memory budget of {} bytes", self.ledger.budget);
+                self.errands.warnings.push((Trouble::Overdrawn, text));
+            }
+        }
+    }
+
+    /// While pins hold more than the budget, nothing else stays, and each new pin is watched too.
+    #[inline]
+    pub(super) fn repay_overdraft(&mut self) {
+        if self.overdrawn {
+            self.evict_coldest(0);
+            self.overdrawn = self.ledger.excess(0) > 0;
+        }
+    }
+
     pub fn find(&self, key: &Key) -> Option<u32> {
         self.shared.table.find(&self.shared.slots, key.hash)
     }
@@ -121,6 +150,11 @@ impl Locked<'_> {
             }
             return Some(index);
         }
+        self.add_entry(key, kind)
+    }
+
+    /// Adds the row of a key that has none.
+    pub(super) fn add_entry(&mut self, key: &Key, kind: &KindInfo) -> Option<u32> {
         let flags = if kind.transient { flag::TRANSIENT } else { 0 };
         let (id, group, kind) = (key.id(), key.group, key.kind);
         self.add_row(key, Row { id, group, bytes: 0, stored_bytes: 0, build_us: 0, flags, kind, lost: None })
@@ -130,6 +164,8 @@ impl Locked<'_> {
         let index = self.shared.slots.push(key.hash)?;
         self.shared.table.set(&self.shared.slots, key.hash, index);
         self.ledger.rows.push(row);
+        // A load lies between one row and the next, so the processor sees no stream to follow.
+        claim_line(self.ledger.rows.as_ptr_range().end.wrapping_add(2));
         Some(index)
     }
 }
@@ -145,7 +181,12 @@ impl World for Locked<'_> {
 
     fn free(&mut self, index: u32) -> bool {
         let slots = &self.shared.slots;
-        let Some(payload) = slots.get(index).and_then(|slot| slots.close(slot)) else { return false };
+        let Some(payload) = slots.get(index).and_then(|slot| slots.close(slot)) else {
+            if slots.awaits_seat(index) {
+                self.seated.insert(index);
+            }
+            return false;
+        };
         self.freed.extend(payload);
         true
     }

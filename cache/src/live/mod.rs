@@ -15,12 +15,13 @@ mod writer;
 
 use std::collections::VecDeque;
 use std::path::PathBuf;
-use std::sync::atomic::AtomicU64;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock, Weak};
 use std::time::{Duration, Instant};
 
 use hotshade_plugin_api::policy::{EventKind, Slot};
 use parking_lot::{Condvar, Mutex};
+use rustc_hash::FxHashSet;
 
 use self::errands::Errands;
 use self::keeper::Chores;
@@ -30,6 +31,7 @@ pub(crate) use self::publish::Item;
 use self::seat::Seats;
 use self::writer::Writes;
 use crate::config::{Config, Error};
+use crate::counters::Counters;
 use crate::key::{Decode, Key, Kind, KindSpec, MAX_KINDS, is_kind_name};
 use crate::ledger::Ledger;
 use crate::ledger::decide::World;
@@ -49,6 +51,8 @@ pub(crate) struct Shared {
     mapped_kinds: AtomicU64,
     /// Counts the times that stored copies were withdrawn, so that a load can tell if one was meanwhile.
     removals: AtomicU64,
+    /// Misses of keys that nothing is known of, which take no lock.
+    unknown_keys: AtomicU64,
     started: Instant,
     state: Mutex<State>,
     /// Held for the whole of a swap of policies.
@@ -93,7 +97,11 @@ pub(crate) struct State {
     threads: usize,
     /// Payloads to drop once the lock is released, since an object's drop may call back.
     freed: Vec<Payload>,
-    gathered: Vec<(u64, u32, u32)>,
+    gathered: Vec<(i32, u32, u32)>,
+    /// Watched slots whose holder may leave without noticing, for the errand thread to look at again.
+    seated: FxHashSet<u32>,
+    /// Pins have kept an insertion from fitting, and the budget has not held since.
+    overdrawn: bool,
 }
 
 /// A time that is as good as never, for timeouts too long to add to the clock.
@@ -120,6 +128,8 @@ impl Shared {
             threads: 0,
             freed: Vec::new(),
             gathered: Vec::new(),
+            seated: FxHashSet::default(),
+            overdrawn: false,
         };
         let shared = Arc::new_cyclic(|weak: &Weak<Shared>| {
             let weak = weak.clone();
@@ -132,6 +142,7 @@ impl Shared {
                 kinds: (0..MAX_KINDS).map(|_| OnceLock::new()).collect(),
                 mapped_kinds: AtomicU64::new(0),
                 removals: AtomicU64::new(0),
+                unknown_keys: AtomicU64::new(0),
                 started: Instant::now(),
                 state: Mutex::new(state),
                 swapping: Mutex::default(),
@@ -206,9 +217,21 @@ impl Shared {
         self.table.pin(&self.slots, key.hash, is_use)
     }
 
+    pub fn counters(&self) -> Counters {
+        let disk_bytes = self.store.size().1;
+        let locked = self.lock_now();
+        let over_budget_bytes = locked.ledger.excess(0);
+        let mut counters = Counters { disk_bytes, over_budget_bytes, ..locked.ledger.counters.clone() };
+        counters.misses.new += self.unknown_keys.load(Relaxed);
+        counters
+    }
+
     /// Runs in a pin's drop, so it waits for no policy.
     fn last_pin_gone(&self, index: u32) {
-        let mut locked = self.lock_now();
+        let mut locked = self.lock();
+        // Only policies and the history are told the time.
+        let is_timed = locked.history.is_some() || !locked.seats.are_empty();
+        locked.catch_up_to(if is_timed { self.now_us() } else { 0 });
         locked.unpinned(index);
         locked.nudge_policies();
     }

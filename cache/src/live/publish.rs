@@ -37,8 +37,11 @@ impl Shared {
     /// Publishes all items at once. A key that is resident keeps its value. `wanted` is the key that they were built
     /// for, if any, and is returned pinned.
     pub fn publish(&self, mut items: Vec<Item>, build_us: u64, wanted: Option<(&Key, Purpose)>) -> Option<Pin> {
-        let removals = self.removals.load(Acquire);
-        let places: Vec<_> = items.iter().map(|item| self.place_of(&item.key, self.kind_of(&item.key)?)).collect();
+        let mut removals = self.removals.load(Acquire);
+        let look_up = |items: &[Item]| -> Vec<_> {
+            items.iter().map(|item| self.place_of(&item.key, self.kind_of(&item.key)?)).collect()
+        };
+        let mut places = look_up(&items);
         let mut locked = self.lock_now();
         let stores = self.store.folder().is_some();
         let (mut room, mut first) = (0, None);
@@ -54,7 +57,15 @@ impl Shared {
                 first.get_or_insert(index);
             }
         }
-        first.inspect(|&index| locked.make_room(room, index));
+        while let Some(index) = first {
+            locked.make_room(room, index);
+            if self.removals.load(Acquire) == removals {
+                locked.note_overdraft(room);
+                break;
+            }
+            removals = self.removals.load(Acquire);
+            places = locked.unlocked(|| look_up(&items));
+        }
 
         let mut published = Vec::with_capacity(items.len());
         for (item, place) in items.iter_mut().zip(&places) {
@@ -75,7 +86,6 @@ impl Shared {
                 continue;
             }
             // A copy that could not be read, or that the host has withdrawn, does not spare the write.
-            let place = if self.removals.load(Acquire) == removals { *place } else { self.place_of(&item.key, kind) };
             match (place.filter(|_| row.lost != Some(Miss::Unreadable) && !locked.is_withdrawn(&item.key)), stored_len)
             {
                 (Some(place), _) => locked.note_stored(index, kind, &place),
@@ -110,6 +120,7 @@ impl Shared {
             None => {}
         }
         published.into_iter().for_each(|index| locked.reconsider(index));
+        locked.repay_overdraft();
         locked.settle();
         // A transaction larger than the whole budget gives way as soon as it can.
         if room == locked.ledger.budget {

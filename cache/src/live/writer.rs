@@ -309,6 +309,7 @@ impl Writer<'_> {
                 locked.ledger.unqueue(job.index, true);
                 locked.reconsider(job.index);
             }
+            locked.repay_overdraft();
             self.retry = None;
             self.unsynced_since.get_or_insert_with(Instant::now);
         } else {

@@ -40,13 +40,6 @@ impl Payload {
     pub fn bytes(&self) -> &[u8] {
         match self {
             Payload::Bytes(bytes) => bytes,
-            _ => self.other_bytes(),
-        }
-    }
-
-    fn other_bytes(&self) -> &[u8] {
-        match self {
-            Payload::Bytes(bytes) => bytes,
             Payload::Words(words) => bytemuck::cast_slice(words),
             Payload::Held(held) => (**held).as_ref(),
             Payload::Object(_) => &[],

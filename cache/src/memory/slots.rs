@@ -9,17 +9,15 @@ use std::any::Any;
 use std::fmt;
 use std::hash::{BuildHasher, RandomState};
 use std::ptr::NonNull;
-use std::sync::Arc;
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicPtr, AtomicU32, AtomicU64};
 
+use super::Hash;
 use super::cell::{Cell, Closed};
 use super::payload::Payload;
-use crate::key::Hash;
+use super::sync::Ordering::{Acquire, Relaxed, Release};
+use super::sync::{Arc, AtomicPtr, AtomicU32, AtomicU64, CHUNK, CHUNKS, null_pointers};
 
-const CHUNK: usize = 1024;
-/// The most entries that a session can meet: 12 GB of bookkeeping.
-pub(super) const MAX_SLOTS: usize = (1 << 26) - CHUNK;
+/// In a pin's copy of its handle, where no index reaches: it is counted, and does not have the seat.
+const COUNTED: u64 = 1 << 31;
 const END: u32 = u32::MAX;
 
 /// One cache line, which is all that a hit touches of the entry.
@@ -28,13 +26,12 @@ const END: u32 = u32::MAX;
 pub(crate) struct Slot {
     cell: Cell<Payload>,
     key: [AtomicU64; 2],
-    /// Orders the last use among those gathered with it.
-    stamp: AtomicU64,
     /// The next slot with uses to gather.
     next_used: AtomicU32,
     generation: AtomicU32,
 }
 
+#[repr(C)]
 struct Chunk {
     slots: [Slot; CHUNK],
     /// For a pin to give a loan back with, so that it need not carry this itself.
@@ -48,11 +45,11 @@ type OnUnpinned = Box<dyn Fn(u32) -> bool + Send + Sync>;
 #[repr(align(64))]
 struct Used {
     head: AtomicU32,
-    clock: AtomicU64,
+    clock: AtomicU32,
 }
 
 struct Arena {
-    chunks: Box<[AtomicPtr<Chunk>; MAX_SLOTS / CHUNK]>,
+    chunks: Box<[AtomicPtr<Chunk>; CHUNKS]>,
     len: AtomicU32,
     /// Random, so that a handle from another cache is stale.
     first_generation: u32,
@@ -81,8 +78,9 @@ impl Handle {
 /// Keeps an entry in memory for as long as it lives, even past the cache. It may move between threads.
 // Two words, so that it stays in registers.
 pub struct Pin {
-    chunk: NonNull<Chunk>,
-    handle: Handle,
+    /// Made from its chunk's pointer, so that it leads back there.
+    slot: NonNull<Slot>,
+    handle: u64,
 }
 
 // SAFETY: a pin only shares a payload, which is `Send` and `Sync`, and changes atomics.
@@ -92,7 +90,17 @@ unsafe impl Sync for Pin {}
 
 thread_local! {
     /// Only orders uses. A fiber that moves to another thread makes that order a little less exact.
-    static TICK: std::cell::Cell<u64> = const { std::cell::Cell::new(0) };
+    static TICK: std::cell::Cell<u32> = const { std::cell::Cell::new(0) };
+}
+
+/// Has the processor fetch the cache line at any address, for writing.
+#[inline(always)]
+pub(crate) fn claim_line<T>(_address: *const T) {
+    // SAFETY: a prefetch changes nothing and never faults, and every x86-64 processor runs this one or ignores it.
+    #[cfg(all(target_arch = "x86_64", not(miri)))]
+    unsafe {
+        std::arch::asm!("prefetchw [{}]", in(reg) _address, options(nostack, preserves_flags, readonly));
+    }
 }
 
 impl Slot {
@@ -101,23 +109,37 @@ impl Slot {
         [self.key[0].load(Relaxed), self.key[1].load(Relaxed)]
     }
 
-    /// A hit reads the slot and then writes it. If another core used it last, this makes that one transfer and not two.
-    #[inline(always)]
-    fn claim_line(&self) {
-        // SAFETY: a prefetch changes nothing, and every x86-64 processor runs this one or ignores it.
-        #[cfg(all(target_arch = "x86_64", not(miri)))]
-        unsafe {
-            std::arch::asm!("prefetchw [{}]", in(reg) self, options(nostack, preserves_flags, readonly));
-        }
+    #[inline]
+    pub(super) fn handle(&self, index: u32) -> Handle {
+        Handle::new(index, self.generation.load(Relaxed))
     }
 
     #[inline]
-    fn handle(&self, index: u32) -> Handle {
-        Handle::new(index, self.generation.load(Relaxed))
+    fn is_current(&self, handle: Handle) -> bool {
+        self.generation.load(Relaxed) == (handle.0 >> 32) as u32
+    }
+
+    #[inline]
+    fn stamp(&self) -> u32 {
+        let tick = TICK.get().wrapping_add(1);
+        TICK.set(tick);
+        self.cell.pins().stamp().store(tick, Relaxed);
+        tick
     }
 
     pub fn fill(&self, payload: Payload) -> Result<(), Payload> {
         self.cell.fill(payload)
+    }
+
+    fn close(&self, arena: &Arc<Arena>) -> Option<Option<Payload>> {
+        // Taken beforehand, because the last pin may go at any moment after the cell is watched.
+        let mut loan = None;
+        match self.cell.close(|| loan = Some(arena.clone())) {
+            Closed::Emptied(payload) => return Some(payload),
+            Closed::Pinned { first: true } => std::mem::forget(loan),
+            Closed::Pinned { first: false } => {}
+        }
+        None
     }
 
     /// Makes the handles given out so far stale.
@@ -128,10 +150,9 @@ impl Slot {
 
 impl Slots {
     pub fn new(on_unpinned: OnUnpinned) -> Slots {
-        // SAFETY: zero is a null pointer. Zeroed pages cost nothing until they are written.
-        let chunks = unsafe { Box::new_zeroed().assume_init() };
+        let chunks = null_pointers();
         let (first_generation, len) = (RandomState::new().hash_one(0) as u32, AtomicU32::new(0));
-        let used = Used { head: AtomicU32::new(END), clock: AtomicU64::new(0) };
+        let used = Used { head: AtomicU32::new(END), clock: AtomicU32::new(0) };
         Slots(Arc::new(Arena { chunks, len, first_generation, on_unpinned, used }))
     }
 
@@ -150,6 +171,7 @@ impl Slots {
             place.store(chunk, Release);
         }
         let slot = self.get(index)?;
+        claim_line(std::ptr::from_ref(slot).wrapping_add(2));
         slot.key.iter().zip(key).for_each(|(half, value)| half.store(value, Relaxed));
         slot.generation.store(self.0.first_generation, Relaxed);
         self.0.len.store(index + 1, Release);
@@ -157,15 +179,16 @@ impl Slots {
     }
 
     #[inline]
-    fn locate(&self, index: u32) -> Option<(&Chunk, &Slot)> {
-        // SAFETY: a pointer here is null, or to a chunk that lives as long as the arena.
-        let chunk = unsafe { self.0.chunks.get(index as usize / CHUNK)?.load(Acquire).as_ref()? };
-        Some((chunk, &chunk.slots[index as usize % CHUNK]))
+    fn locate(&self, index: u32) -> Option<NonNull<Slot>> {
+        let chunk = NonNull::new(self.0.chunks.get(index as usize / CHUNK)?.load(Acquire))?;
+        // SAFETY: a chunk begins with its slots.
+        Some(unsafe { chunk.cast::<Slot>().add(index as usize % CHUNK) })
     }
 
     #[inline]
     pub fn get(&self, index: u32) -> Option<&Slot> {
-        self.locate(index).map(|(_, slot)| slot)
+        // SAFETY: a chunk lives as long as the arena.
+        self.locate(index).map(|slot| unsafe { slot.as_ref() })
     }
 
     pub fn iter(&self) -> impl Iterator<Item = &Slot> {
@@ -174,94 +197,128 @@ impl Slots {
 
     /// Pins a slot and counts no use.
     pub fn pin(&self, index: u32) -> Option<Pin> {
-        self.pin_if(index, false, |_| true)
+        self.pin_counted(index, false)
     }
 
+    /// The usual hit: a use of a slot whose seat is free, if `handle_of` gives a handle for it.
     #[inline(always)]
-    pub(super) fn pin_if(&self, index: u32, is_use: bool, is_it: impl FnOnce(&Slot) -> bool) -> Option<Pin> {
-        let (chunk, slot) =
-            self.locate(index).inspect(|(_, slot)| slot.claim_line()).filter(|(_, slot)| is_it(slot))?;
-        let (handle, first) = (slot.handle(index), slot.cell.pin(is_use)?);
+    pub(super) fn sit(&self, index: u32, handle_of: impl FnOnce(&Slot) -> Option<Handle>) -> Option<Pin> {
+        let place = self.locate(index)?;
+        // SAFETY: a chunk lives as long as the arena.
+        let slot = unsafe { place.as_ref() };
+        // A hit reads the slot and then writes it. If another core used it last, that is one transfer and not two.
+        claim_line(slot);
+        let handle = handle_of(slot)?;
+        if !slot.cell.pins().sit() {
+            return None;
+        }
+        slot.stamp();
+        if slot.cell.pins().needs_listing() {
+            self.list_unless_listed(slot, index);
+        }
+        Some(Pin { slot: place, handle: handle.0 })
+    }
+
+    pub(super) fn pin_counted(&self, index: u32, is_use: bool) -> Option<Pin> {
+        let (place, slot) = (self.locate(index)?, self.get(index)?);
+        let (handle, first) = (slot.handle(index), slot.cell.pins().pin(is_use)?);
         if is_use {
             self.note_use(slot, index, first);
         }
-        Some(Pin { chunk: chunk.into(), handle })
+        Some(Pin { slot: place, handle: handle.0 | COUNTED })
     }
 
     #[inline(always)]
     pub fn pin_handle(&self, handle: Handle) -> Option<Pin> {
-        self.pin_if(handle.index(), true, |slot| slot.handle(handle.index()) == handle)
+        let seated = self.sit(handle.index(), |slot| slot.is_current(handle).then_some(handle));
+        seated.or_else(|| self.pin_handle_counted(handle))
+    }
+
+    #[cold]
+    fn pin_handle_counted(&self, handle: Handle) -> Option<Pin> {
+        self.get(handle.index()).filter(|slot| slot.is_current(handle))?;
+        self.pin_counted(handle.index(), true)
     }
 
     #[inline]
     pub fn touch(&self, handle: Handle) -> bool {
-        let current = self.get(handle.index()).filter(|slot| slot.handle(handle.index()) == handle);
-        current.and_then(|slot| slot.cell.touch().map(|first| self.note_use(slot, handle.index(), first))).is_some()
+        let Some(slot) = self.get(handle.index()).filter(|slot| slot.is_current(handle)) else { return false };
+        slot.cell.pins().touch().map(|first| self.note_use(slot, handle.index(), first)).is_some()
     }
 
-    /// The stamp is exact within a thread. Threads hear of each other's only at first uses, so that repeated ones
-    /// write to nothing that is shared.
     #[inline]
     fn note_use(&self, slot: &Slot, index: u32, first: bool) {
-        let used = &self.0.used;
-        let tick = TICK.with(|tick| {
-            tick.set(tick.get().max(used.clock.load(Relaxed)) + 1);
-            tick.get()
-        });
-        slot.stamp.store(tick, Relaxed);
-        if first {
-            self.list(slot, index, tick);
-        }
+        if first { self.list(slot, index) } else { _ = slot.stamp() }
     }
 
+    #[cold]
+    fn list_unless_listed(&self, slot: &Slot, index: u32) {
+        self.note_use(slot, index, slot.cell.pins().list());
+    }
+
+    /// Stamps are exact within a thread. Threads hear of each other's only here, at first uses, so that repeated ones
+    /// touch nothing that is shared.
     #[inline(never)]
-    fn list(&self, slot: &Slot, index: u32, tick: u64) {
-        self.0.used.clock.store(tick, Relaxed);
-        let _ = self.0.used.head.fetch_update(Release, Relaxed, |head| {
+    fn list(&self, slot: &Slot, index: u32) {
+        let Used { head, clock } = &self.0.used;
+        let behind = clock.load(Relaxed).wrapping_sub(TICK.get()).cast_signed();
+        TICK.set(TICK.get().wrapping_add_signed(behind.max(0)));
+        clock.store(slot.stamp(), Relaxed);
+        let _ = head.fetch_update(Release, Relaxed, |head| {
             slot.next_used.store(head, Relaxed);
             Some(index)
         });
     }
 
-    /// Appends `(stamp, index, uses)` for each slot used since the last call, in the order of their last use.
-    pub fn gather(&self, uses: &mut Vec<(u64, u32, u32)>) {
-        if self.0.used.head.load(Relaxed) == END {
+    /// Appends `(order, index, uses)` for each slot used since the last call, in the order of their last use. One
+    /// thread at a time may call this.
+    #[inline]
+    pub fn gather(&self, uses: &mut Vec<(i32, u32, u32)>) {
+        let Used { head, clock } = &self.0.used;
+        if head.load(Relaxed) == END {
             return;
         }
-        let mut index = self.0.used.head.swap(END, Acquire);
+        let (mut index, now) = (head.swap(END, Acquire), clock.load(Relaxed));
         while let Some(slot) = self.get(index) {
             // Read first: once the uses are taken, the slot may be listed anew.
-            let next = slot.next_used.load(Relaxed);
-            uses.push((slot.stamp.load(Relaxed), index, slot.cell.take_uses()));
+            let (next, pins) = (slot.next_used.load(Relaxed), slot.cell.pins());
+            let (order, count) = (pins.stamp().load(Relaxed).wrapping_sub(now).cast_signed(), pins.take_uses());
+            uses.extend((count > 0).then_some((order, index, count)));
             index = next;
         }
         uses.sort_unstable();
+    }
+
+    /// Whether the watch on a slot waits for its seat, and so may need [`look_again`](Self::look_again).
+    pub fn awaits_seat(&self, index: u32) -> bool {
+        self.get(index).is_some_and(|slot| slot.cell.pins().is_seat_counted())
+    }
+
+    /// Stands in for a holder that left the seat without noticing the watch.
+    pub fn look_again(&self, index: u32) {
+        let is_vacated = self.get(index).is_some_and(|slot| slot.cell.pins().take_vacated_seat());
+        drop(self.locate(index).filter(|_| is_vacated).map(|slot| Pin { slot, handle: index.into() }));
     }
 
     /// Empties a slot and gives its payload. If it is pinned, gives nothing and reports when it no longer is. Either
     /// way, its handles go stale.
     pub fn close(&self, slot: &Slot) -> Option<Option<Payload>> {
         slot.expire();
-        // Taken beforehand, because the last pin may go at any moment after the cell is watched.
-        let loan = self.0.clone();
-        match slot.cell.close() {
-            Closed::Emptied(payload) => return Some(payload),
-            Closed::Pinned { first: true } => std::mem::forget(loan),
-            Closed::Pinned { first: false } => {}
-        }
-        None
+        slot.close(&self.0)
     }
 }
 
 impl Drop for Slots {
     fn drop(&mut self) {
         self.iter().for_each(|slot| drop(self.close(slot)));
+        // Nobody looks after this. A holder that overlooks its watch even now leaves the arena allocated.
+        (0..self.0.len.load(Acquire)).for_each(|index| self.look_again(index));
     }
 }
 
 impl Drop for Arena {
     fn drop(&mut self) {
-        for chunk in self.chunks.iter_mut().map(|chunk| *chunk.get_mut()).take_while(|chunk| !chunk.is_null()) {
+        for chunk in self.chunks.iter().map(|chunk| chunk.load(Relaxed)).take_while(|chunk| !chunk.is_null()) {
             // SAFETY: `push` made it from a box. No pin is left, or it would hold the arena.
             drop(unsafe { Box::from_raw(chunk) });
         }
@@ -272,7 +329,7 @@ impl Pin {
     #[inline]
     fn slot(&self) -> &Slot {
         // SAFETY: the arena lives while `Slots` does, and after that while any slot is pinned.
-        &unsafe { self.chunk.as_ref() }.slots[self.handle.index() as usize % CHUNK]
+        unsafe { self.slot.as_ref() }
     }
 
     #[inline]
@@ -284,7 +341,14 @@ impl Pin {
     /// The entry's bytes, which start on a word. Empty for an object.
     #[inline]
     pub fn bytes(&self) -> &[u8] {
-        self.payload().map_or(&[], Payload::bytes)
+        match self.payload() {
+            Some(Payload::Bytes(bytes)) => bytes,
+            other => {
+                // Laid out apart, so that the first arm is one comparison.
+                std::hint::cold_path();
+                other.map_or(&[], Payload::bytes)
+            }
+        }
     }
 
     /// The entry's whole words.
@@ -306,48 +370,47 @@ impl Pin {
     /// A handle that is as old as this pin: it is stale if the cache has wanted the entry gone since.
     #[inline]
     pub fn handle(&self) -> Handle {
-        self.handle
+        Handle(self.handle & !COUNTED)
     }
 
     /// # Safety
     /// This slot's watch has just ended, so the caller has the arena's loan to give back.
     #[cold]
-    unsafe fn last_of_watched(chunk: NonNull<Chunk>, index: u32) {
-        // SAFETY: the loan keeps the chunk alive, and is taken over here.
-        let (arena, chunk) = unsafe { (Arc::from_raw(chunk.as_ref().arena), chunk.as_ref()) };
+    unsafe fn last_of_watched(slot: NonNull<Slot>, index: u32) {
+        // SAFETY: the loan keeps the slot's chunk alive, and is taken over here.
+        let (arena, slot) = unsafe {
+            let chunk = slot.sub(index as usize % CHUNK).cast::<Chunk>();
+            (Arc::from_raw(chunk.as_ref().arena), slot.as_ref())
+        };
         if (arena.on_unpinned)(index) {
             return;
         }
         // The cache is gone, or going. The payload may itself hold pins, so it must not wait for the arena.
-        let loan = arena.clone();
-        if let Closed::Pinned { first: true } = chunk.slots[index as usize % CHUNK].cell.close() {
-            std::mem::forget(loan);
-        }
+        drop(slot.close(&arena));
     }
 }
 
 impl Clone for Pin {
     fn clone(&self) -> Pin {
-        assert!(self.slot().cell.pin(false).is_some(), "hundreds of millions of pins on one entry have been leaked");
-        Pin { ..*self }
+        assert!(self.slot().cell.pins().pin(false).is_some(), "a hundred million pins on one entry have been leaked");
+        Pin { slot: self.slot, handle: self.handle | COUNTED }
     }
 }
 
 impl Drop for Pin {
-    #[inline]
+    #[inline(always)]
     fn drop(&mut self) {
+        let pins = self.slot().cell.pins();
         // SAFETY: this is the pin, and nothing borrows it any more.
-        if unsafe { Cell::<Payload>::unpin(self.slot().cell.state()) } {
-            // SAFETY: whoever started the watch lent a reference, and exactly one `unpin` reports its end.
-            unsafe { Pin::last_of_watched(self.chunk, self.handle.index()) };
+        if unsafe { if self.handle & COUNTED == 0 { pins.leave() } else { pins.unpin() } } {
+            // SAFETY: whoever started the watch lent a reference, and exactly one call reports its end.
+            unsafe { Pin::last_of_watched(self.slot, self.handle().index()) };
         }
     }
 }
 
 impl fmt::Debug for Pin {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Pin").field("handle", &self.handle).field("bytes", &self.bytes().len()).finish()
+        f.debug_struct("Pin").field("handle", &self.handle()).field("bytes", &self.bytes().len()).finish()
     }
 }
-
-const _: () = assert!(size_of::<Slot>() == 64);

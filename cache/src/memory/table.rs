@@ -2,17 +2,15 @@
 //! A reader that is a moment behind only misses, and a miss looks again under the lock.
 
 use std::sync::OnceLock;
-use std::sync::atomic::Ordering::{Acquire, Release};
-use std::sync::atomic::{AtomicU32, AtomicUsize};
 
+use super::Hash;
 use super::slots::{Pin, Slots};
-use crate::key::Hash;
+use super::sync::Ordering::{Acquire, Release};
+use super::sync::{AtomicU32, AtomicUsize, FIRST_BUCKETS};
 
-const FIRST_SIZE: usize = 1024;
 /// A bucket is 0, or a slot's index plus one under six bits of its key, which spare most probes a look at the slot.
 const INDEX_MASK: u32 = (1 << 26) - 1;
 
-#[derive(Default)]
 pub(crate) struct Table {
     sizes: [OnceLock<Box<[AtomicU32]>>; 18],
     current: AtomicUsize,
@@ -42,16 +40,31 @@ fn probe<'a>(buckets: &'a [AtomicU32], slots: &Slots, key: Hash) -> (&'a AtomicU
 /// cannot be predicted, so the first few are searched with no branch.
 #[inline(always)]
 fn guess(buckets: &[AtomicU32], key: Hash) -> Option<u32> {
-    let (mut guess, mut has_gap) = (0, false);
-    for bucket in buckets[key[0] as usize & (buckets.len() - 1)..].first_chunk::<4>().into_iter().flatten().rev() {
+    let Some(first) = buckets[key[0] as usize & (buckets.len() - 1)..].first_chunk::<4>() else {
+        return Some(u32::MAX);
+    };
+    let (mut guess, mut least) = (u32::MAX, u32::MAX);
+    for bucket in first {
         let value = bucket.load(Acquire);
-        guess = std::hint::select_unpredictable(value ^ tag(key) <= INDEX_MASK, value ^ tag(key), guess);
-        has_gap |= value == 0;
+        // Only a bucket with the key's tag comes out as an index.
+        (guess, least) = (guess.min((value ^ tag(key)).wrapping_sub(1)), least.min(value));
     }
-    (guess != 0 || !has_gap).then(|| guess.wrapping_sub(1))
+    (guess < INDEX_MASK || least != 0).then_some(guess)
+}
+
+impl Default for Table {
+    fn default() -> Table {
+        let table = Table { sizes: Default::default(), current: AtomicUsize::new(0) };
+        table.of_size(0);
+        table
+    }
 }
 
 impl Table {
+    fn of_size(&self, size: usize) -> &[AtomicU32] {
+        self.sizes[size].get_or_init(|| (0..FIRST_BUCKETS << size).map(|_| AtomicU32::new(0)).collect())
+    }
+
     #[inline]
     fn buckets(&self) -> Option<&[AtomicU32]> {
         self.sizes.get(self.current.load(Acquire))?.get().map(|buckets| &**buckets)
@@ -59,15 +72,16 @@ impl Table {
 
     #[inline]
     pub fn find(&self, slots: &Slots, key: Hash) -> Option<u32> {
-        guess(self.buckets()?, key)?;
-        self.search(slots, key)
+        let likely = guess(self.buckets()?, key)?;
+        slots.get(likely).filter(|slot| slot.key() == key).map(|_| likely).or_else(|| self.search(slots, key))
     }
 
     /// The whole of a hit by key.
     #[inline(always)]
     pub fn pin(&self, slots: &Slots, key: Hash, is_use: bool) -> Option<Pin> {
-        let pin = slots.pin_if(guess(self.buckets()?, key)?, is_use, |slot| slot.key() == key);
-        pin.or_else(|| self.search_and_pin(slots, key, is_use))
+        let likely = guess(self.buckets()?, key)?;
+        let seated = slots.sit(likely, |slot| (is_use && slot.key() == key).then(|| slot.handle(likely)));
+        seated.or_else(|| self.search_and_pin(slots, key, is_use))
     }
 
     #[inline(never)]
@@ -77,15 +91,14 @@ impl Table {
 
     #[inline(never)]
     fn search_and_pin(&self, slots: &Slots, key: Hash, is_use: bool) -> Option<Pin> {
-        slots.pin_if(self.search(slots, key)?, is_use, |_| true)
+        slots.pin_counted(self.search(slots, key)?, is_use)
     }
 
     /// Points `key` at the newest slot. One thread at a time may call this.
     pub fn set(&self, slots: &Slots, key: Hash, index: u32) {
         let mut size = self.current.load(Acquire);
-        let buckets =
-            |size: usize| self.sizes[size].get_or_init(|| (0..FIRST_SIZE << size).map(|_| 0.into()).collect());
-        if index as usize >= (FIRST_SIZE << size) / 8 * 5 {
+        let buckets = |size| self.of_size(size);
+        if index as usize >= (FIRST_BUCKETS << size) * 5 / 8 {
             size += 1;
             // In order, so that a key's newest slot is entered last.
             for (slot, index) in slots.iter().zip(0..) {

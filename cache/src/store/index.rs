@@ -8,8 +8,9 @@ use std::sync::Arc;
 use hashbrown::HashTable;
 
 use super::format::{Contents, MAX_ROWS, Row};
-use super::name::PackName;
+use super::name::{PackName, Stage};
 use super::pack::Pack;
+use crate::counters::Miss;
 use crate::key::Hash;
 
 /// A pack, and what is known of it.
@@ -32,6 +33,20 @@ impl Listing {
     }
 }
 
+/// Copies of a key that are not to be served.
+#[derive(Clone, Copy)]
+pub(super) struct Ban {
+    pub key: Hash,
+    /// One copy's layer, pack and offset. With none, it is every copy so far.
+    pub damaged_copy: Option<(usize, PackName, u32)>,
+}
+
+impl Ban {
+    pub fn covers(&self, pack: &Pack, row: &Row) -> bool {
+        self.key == row.key && self.damaged_copy.is_none_or(|copy| copy == (pack.layer, pack.name, row.offset))
+    }
+}
+
 /// The number of a listing and of a row in it.
 type Place = u32;
 
@@ -41,11 +56,18 @@ pub(super) struct Index {
     table: HashTable<Place>,
     /// Counts changes to the set of packs, and to their damage.
     pub revision: u64,
+    /// While packs remain to be listed: what is to be applied to them.
+    pub bans: Vec<Ban>,
 }
 
 fn resolve(listings: &[Option<Listing>], place: Place) -> Option<(&Listing, &Row)> {
     let listing = listings[place as usize / MAX_ROWS].as_ref()?;
     Some((listing, &listing.contents.rows[place as usize % MAX_ROWS]))
+}
+
+/// The copy with the greatest is the newest.
+fn age((listing, row): (&Listing, &Row)) -> impl Ord + use<> {
+    (listing.pack.rank(), row.offset)
 }
 
 impl Index {
@@ -58,20 +80,31 @@ impl Index {
 
     /// The copy that is served.
     #[inline]
-    pub fn newest(&self, key: Hash, version: u64) -> Option<(&Listing, &Row)> {
-        let age = |(listing, row): (&Listing, &Row)| (listing.pack.rank(), row.offset);
-        let mut newest = None;
-        for copy @ (listing, row) in self.copies(key[0]) {
-            let is_it = row.key == key && listing.contents.kind(row).version == version;
-            if is_it && newest.is_none_or(|other| age(other) < age(copy)) {
-                newest = Some(copy);
+    pub fn find(&self, key: Hash, version: u64) -> Result<(&Listing, &Row), Miss> {
+        let mut newest = Err(Miss::New);
+        for copy @ (listing, row) in self.copies(key[0]).filter(|(_, row)| row.key == key) {
+            if listing.contents.kind(row).version != version {
+                newest = newest.or(Err(Miss::Outdated));
+            } else if !newest.is_ok_and(|other| age(other) > age(copy)) {
+                newest = Ok(copy);
             }
         }
         newest
     }
 
     pub fn is_served(&self, listing: &Listing, row: &Row) -> bool {
-        self.newest(row.key, listing.contents.kind(row).version).is_some_and(|(_, newest)| std::ptr::eq(newest, row))
+        self.find(row.key, listing.contents.kind(row).version).is_ok_and(|(_, newest)| std::ptr::eq(newest, row))
+    }
+
+    /// Whether a merge has to keep the row. A newer copy in another pack that is open may never reach the disk.
+    pub fn is_live(&self, listing: &Listing, row: &Row) -> bool {
+        let supersedes = |copy @ (other, newer): (&Listing, &Row)| {
+            let is_same =
+                newer.key == row.key && other.contents.kind(newer).version == listing.contents.kind(row).version;
+            let is_safe = other.pack.name.stage == Stage::Sealed || std::ptr::eq(other, listing);
+            is_same && is_safe && age(copy) > age((listing, row))
+        };
+        !row.dead && !self.copies(row.key[0]).any(supersedes)
     }
 
     pub fn listings(&self) -> impl Iterator<Item = &Listing> {
@@ -120,6 +153,14 @@ impl Index {
         }
         self.revision += 1;
         Some(listing)
+    }
+
+    pub fn apply(&mut self, ban: &Ban) {
+        self.kill(ban.key, |listing, row| ban.covers(&listing.pack, row));
+        let listing = ban.damaged_copy.and_then(|(layer, name, _)| self.listing_mut(layer, name));
+        if listing.is_some_and(|listing| !std::mem::replace(&mut listing.damaged, true)) {
+            self.revision += 1;
+        }
     }
 
     /// Stops serving the copies of `key` that `which` picks.

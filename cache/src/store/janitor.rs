@@ -21,6 +21,18 @@ use crate::key::Hash;
 /// Told how many bytes are done, of how many. It may cancel.
 pub(crate) type Progress<'a> = &'a mut dyn FnMut(u64, u64) -> ControlFlow<()>;
 
+/// Entries that a merge could not read.
+type Unreadable = Vec<(Hash, io::Error)>;
+
+fn is_full(error: &io::Error) -> bool {
+    matches!(error.kind(), io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded)
+}
+
+fn lack_of_room(error: io::Error, bytes: u64) -> io::Error {
+    let advice = format!("{error}; rewriting a pack takes up to {bytes} bytes, which pruning can free");
+    if is_full(&error) { io::Error::new(error.kind(), advice) } else { error }
+}
+
 pub(crate) struct Janitor<'a> {
     store: &'a Store,
     pub usage: Usage,
@@ -28,6 +40,8 @@ pub(crate) struct Janitor<'a> {
     pub written: u64,
     /// Open packs whose writer is gone, with the locks that prove it.
     abandoned: Vec<(PackName, Box<dyn File>)>,
+    /// Packs that could not be read, and may hold newer values than the index knows of.
+    unread: Vec<PackName>,
     _folder_lock: Box<dyn File>,
     _turn: MutexGuard<'a, ()>,
 }
@@ -93,12 +107,14 @@ impl<'a> Janitor<'a> {
             let listed = store.index.read().listing(0, *name).map(|listing| listing.bytes);
             file.len().is_ok_and(|len| listed == Some(len))
         });
+        let mut unread = store.pack_names(store.writable()?)?;
+        unread.retain(|name| store.index.read().listing(0, *name).is_none());
         let usage = store.usage(touched());
         // A merge forgets when its inputs were started, so the note has to know. Without it only the order suffers.
         if let Err(error) = store.save_usage(&usage) {
             log::debug!("cannot save when entries were last used: {error}");
         }
-        Ok(Some(Janitor { store, usage, written: 0, abandoned, _folder_lock: lock, _turn: turn }))
+        Ok(Some(Janitor { store, usage, written: 0, abandoned, unread, _folder_lock: lock, _turn: turn }))
     }
 
     /// Deletes temporary files that nobody holds and damaged notes, and finds the open packs that nobody holds.
@@ -138,22 +154,69 @@ impl<'a> Janitor<'a> {
         self.copy(packs, cold_before_ms, progress)?.pop().map_or(Ok(()), |(_, error)| Err(error))
     }
 
+    /// Merges every idle pack. Without room for that, it rewrites each by itself, and the least needy first.
+    pub fn compact(&mut self, cold_before_ms: u64, progress: Progress<'_>) -> io::Result<()> {
+        // Sealed first, so that they can be joined with the rest. One that fails is tried again with those.
+        let _ = self.merge(&self.abandoned(), cold_before_ms, progress);
+        match self.merge(&self.idle_packs(), cold_before_ms, progress) {
+            Err(error) if is_full(&error) => {
+                let packs = self.by_live_bytes(&self.idle_packs());
+                packs.iter().try_for_each(|&(bytes, name)| {
+                    self.merge(&[name], cold_before_ms, progress).map_err(|error| lack_of_room(error, bytes))
+                })
+            }
+            merged => merged,
+        }
+    }
+
+    /// The packs, each with the bytes that a rewrite would keep, least first.
+    fn by_live_bytes(&self, packs: &[PackName]) -> Vec<(u64, PackName)> {
+        let weigh = |&name: &PackName| {
+            let mut bytes = 0;
+            self.store.for_live(name, |live| bytes += live.row.footprint());
+            (bytes, name)
+        };
+        let mut packs: Vec<_> = packs.iter().map(weigh).collect();
+        packs.sort_unstable();
+        packs
+    }
+
+    fn bytes_of(&self, name: PackName) -> u64 {
+        self.store.index.read().listing(0, name).map_or(0, |listing| listing.bytes)
+    }
+
     /// Does a merge, and returns the entries that could not be read.
-    fn copy(
-        &mut self,
-        packs: &[PackName],
-        cold_before_ms: u64,
-        progress: Progress<'_>,
-    ) -> io::Result<Vec<(Hash, io::Error)>> {
-        let mut unreadable = Vec::new();
-        let mut inputs = self.idle_packs();
+    ///
+    /// An output outranks its inputs. So that it lifts no old value above a newer one, no output has inputs from both
+    /// sides of a pack that is open or unread, and an open pack is rewritten by itself.
+    fn copy(&mut self, packs: &[PackName], cold_before_ms: u64, progress: Progress<'_>) -> io::Result<Unreadable> {
+        let (mut inputs, mut barriers) = (self.idle_packs(), self.store.writable_packs());
         inputs.retain(|name| packs.contains(name));
-        let bytes_of = |name: &PackName| self.store.index.read().listing(0, *name).map_or(0, |listing| listing.bytes);
-        let (total, mut done) = (inputs.iter().map(bytes_of).sum(), 0);
+        barriers.retain(|name| name.stage == Stage::Open);
+        barriers.extend(&self.unread);
+        let (total, mut done, mut unreadable) = (inputs.iter().map(|&name| self.bytes_of(name)).sum(), 0, Vec::new());
+        // Newest first, so that what those supersede is left out of the older ones.
+        for run in inputs.chunk_by(|a, b| !barriers.iter().any(|barrier| (a..=b).contains(&barrier))).rev() {
+            let bytes: u64 = run.iter().map(|&name| self.bytes_of(name)).sum();
+            self.copy_run(run, cold_before_ms, &mut unreadable, &mut |at| progress(done + at, total))?;
+            done += bytes;
+        }
+        let _ = progress(total, total);
+        Ok(unreadable)
+    }
+
+    fn copy_run(
+        &mut self,
+        inputs: &[PackName],
+        cold_before_ms: u64,
+        unreadable: &mut Unreadable,
+        progress: &mut dyn FnMut(u64) -> ControlFlow<()>,
+    ) -> io::Result<()> {
+        let mut done = 0;
         // Above every input, and below every pack that was started after the newest of them.
         let sequence = inputs.last().map_or(0, |name| name.sequence.saturating_add(1));
         let (mut output, mut spent, mut compressor) = (None::<Output<'_>>, Vec::new(), Compressor::default());
-        for name in inputs {
+        for &name in inputs {
             let Some((pack, bytes)) = self.store.index.read().listing(0, name).map(|l| (l.pack.clone(), l.bytes))
             else {
                 continue;
@@ -166,7 +229,7 @@ impl<'a> Janitor<'a> {
             entries.sort_unstable_by_key(|(row, ..)| row.offset);
             let unreadable_before = unreadable.len();
             for (mut row, kind, cold) in entries {
-                if progress(done + u64::from(row.offset), total).is_break() {
+                if progress(done + u64::from(row.offset)).is_break() {
                     return Err(io::ErrorKind::Interrupted.into());
                 }
                 let read = self.read_or_rescue(&pack, &mut row, &kind);
@@ -190,15 +253,13 @@ impl<'a> Janitor<'a> {
             done += bytes;
         }
         output.map_or(Ok(()), |last| self.publish(last))?;
-        let _ = progress(total, total);
-        self.delete(&spent).map(|()| unreadable)
+        self.delete(&spent)
     }
 
     /// Drops dead entries, and then the stalest, until the packs take at most `target` bytes. Returns the keys of the
     /// live entries that went. Those last used before `unused_before_ms` go in any case.
     pub fn prune(&mut self, target: u64, unused_before_ms: u64, progress: Progress<'_>) -> io::Result<Vec<Hash>> {
         let (store, idle) = (self.store, self.idle_packs());
-        let bytes_of = |name: PackName| store.index.read().listing(0, name).map_or(0, |listing| listing.bytes);
         let mut entries = Vec::new();
         // What a rewrite would free, and a generous guess at what a pack takes besides its entries.
         let (mut dead, mut remaining) = (vec![0; idle.len()], store.size().1);
@@ -209,7 +270,7 @@ impl<'a> Janitor<'a> {
                 entries.push((self.usage.of(live.row), number as u32, live.row.offset, live.row.key, footprint as u32));
                 live_bytes += footprint;
             });
-            dead[number] = bytes_of(name).saturating_sub(live_bytes + if live_bytes > 0 { 256 } else { 0 });
+            dead[number] = self.bytes_of(name).saturating_sub(live_bytes + if live_bytes > 0 { 256 } else { 0 });
         }
         let mut rewrite = vec![false; idle.len()];
         for (number, &dead) in dead.iter().enumerate().filter(|(_, dead)| **dead > 0) {
@@ -233,15 +294,44 @@ impl<'a> Janitor<'a> {
         let (empty, others): (Vec<_>, Vec<_>) = chosen.partition(|&name| !self.holds_live(name));
         // These need no room to go, which matters on a full disk.
         self.delete(&empty)?;
-        // The limit has to hold, so what cannot be read goes too.
-        for (key, _) in self.copy(&others, 0, progress)? {
-            store.index.write().kill(key, |listing, _| listing.pack.layer == 0);
+        match self.rewrite_pruned(&others, &mut pruned, progress) {
+            Err(error) if is_full(&error) => self.prune_on_full_disk(&others, &mut pruned, progress),
+            result => result,
+        }?;
+        Ok(pruned)
+    }
+
+    /// The limit has to hold, so what cannot be read goes too.
+    fn rewrite_pruned(&mut self, packs: &[PackName], pruned: &mut Vec<Hash>, progress: Progress<'_>) -> io::Result<()> {
+        for (key, _) in self.copy(packs, 0, progress)? {
+            self.store.index.write().kill(key, |listing, _| listing.pack.layer == 0);
             pruned.push(key);
         }
-        let mut left = store.writable_packs();
-        left.retain(|name| others.contains(name) && !self.holds_live(*name));
-        self.delete(&left)?;
-        Ok(pruned)
+        let mut left = self.store.writable_packs();
+        left.retain(|name| packs.contains(name) && !self.holds_live(*name));
+        self.delete(&left)
+    }
+
+    /// Rewrites one pack at a time, so that each makes room for the next. One that finds none goes whole, unless twice
+    /// what it needs has gone that way already: then something else is taking the room.
+    fn prune_on_full_disk(
+        &mut self,
+        packs: &[PackName],
+        pruned: &mut Vec<Hash>,
+        progress: Progress<'_>,
+    ) -> io::Result<()> {
+        let mut given_up = 0;
+        for (bytes, name) in self.by_live_bytes(packs) {
+            match self.rewrite_pruned(&[name], pruned, progress) {
+                Err(error) if is_full(&error) && given_up < 2 * bytes => {
+                    given_up += self.bytes_of(name);
+                    self.store.for_live(name, |live| pruned.push(live.row.key));
+                    self.delete(&[name])?;
+                }
+                result => result?,
+            }
+        }
+        Ok(())
     }
 
     pub fn holds_live(&self, name: PackName) -> bool {
@@ -291,18 +381,11 @@ impl<'a> Janitor<'a> {
         Ok(())
     }
 
-    /// Deletes packs, once whatever supersedes their entries is durable: in a new pack, or in someone's open one.
+    /// Deletes packs, once whatever supersedes their entries is durable. That is in sealed packs, so only names are not.
     pub fn delete(&mut self, packs: &[PackName]) -> io::Result<()> {
         let (store, folder) = (self.store, self.store.writable()?);
         if packs.is_empty() {
             return Ok(());
-        }
-        for name in store.writable_packs().iter().filter(|name| name.stage == Stage::Open && !packs.contains(name)) {
-            match store.disk.open(&folder.join(name.to_string()), Access::Control) {
-                // It has been sealed since, and so synced.
-                Err(error) if error.kind() == io::ErrorKind::NotFound => {}
-                file => file?.sync()?,
-            }
         }
         store.disk.sync_folder(folder)?;
         for &name in packs {

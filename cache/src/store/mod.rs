@@ -12,6 +12,7 @@ mod notes;
 mod os;
 mod pack;
 mod pack_writer;
+mod probe;
 mod reader;
 mod refresh;
 mod survey;
@@ -30,7 +31,7 @@ pub(crate) use self::appender::{Appender, NewEntry};
 pub(crate) use self::disk::{Disk, RealDisk};
 pub(crate) use self::format::MAX_ROWS;
 pub(crate) use self::format::{KindTag, Row};
-use self::index::Index;
+use self::index::{Ban, Index, Listing};
 pub(crate) use self::janitor::Janitor;
 pub(crate) use self::name::now_ms;
 use self::pack::Pack;
@@ -50,7 +51,8 @@ pub(crate) struct Store {
     folders: Vec<Option<PathBuf>>,
     budget: u64,
     index: RwLock<Index>,
-    /// Whether `index` has been filled. Until then, lookups go to the packs' own indexes.
+    /// Whether `index` covers the folders. Until it does, and from when a pack is missed until it does again, lookups
+    /// ask the packs that it lacks. It changes under the index's write lock.
     loaded: AtomicBool,
     /// Held while the folder's set of packs is compared with `index` or changed, so that the two agree.
     catalog: Mutex<()>,
@@ -70,6 +72,13 @@ pub(crate) struct Found {
     position: Option<usize>,
 }
 
+impl Found {
+    #[inline]
+    fn listed(listing: &Listing, row: &Row) -> Found {
+        Found { pack: listing.pack.clone(), row: *row, position: listing.contents.rows.element_offset(row) }
+    }
+}
+
 /// Causes, each of which is logged once.
 #[derive(Clone, Copy)]
 pub(crate) enum Trouble {
@@ -80,6 +89,7 @@ pub(crate) enum Trouble {
     Upkeep,
     Undecodable,
     Oversized,
+    Overdrawn,
 }
 
 impl Store {
@@ -121,19 +131,16 @@ impl Store {
         (self.budget / 16).min(MAX_PACK_BYTES)
     }
 
+    /// Never loads the index, and never waits for whoever does.
     #[inline]
     pub fn find(&self, key: Hash, version: u64) -> Result<Found, Miss> {
-        if !self.loaded.load(Ordering::Acquire) {
-            if let Some(found) = self.probe(key, version) {
-                return Ok(found);
-            }
-            self.load();
-        }
+        if self.loaded.load(Ordering::Acquire) { self.find_listed(key, version) } else { self.probe(key, version) }
+    }
+
+    #[inline]
+    fn find_listed(&self, key: Hash, version: u64) -> Result<Found, Miss> {
         let index = self.index.read();
-        let Some((listing, row)) = index.newest(key, version) else {
-            return Err(if index.copies(key[0]).any(|(_, row)| row.key == key) { Miss::Outdated } else { Miss::New });
-        };
-        Ok(Found { pack: listing.pack.clone(), row: *row, position: listing.contents.rows.element_offset(row) })
+        index.find(key, version).map(|(listing, row)| Found::listed(listing, row))
     }
 
     /// The keys that begin with `id`, each with its kind. Finds nothing until the folder has been read.
@@ -156,9 +163,17 @@ impl Store {
         found.pack.view(&*self.disk, &found.row, found.position)
     }
 
-    /// Stops serving a key until it is written again. The index must have been loaded.
+    /// Stops serving a key until it is written again. This does no I/O.
     pub fn forget(&self, key: Hash) {
-        self.index.write().kill(key, |_, _| true);
+        self.ban(Ban { key, damaged_copy: None });
+    }
+
+    fn ban(&self, ban: Ban) {
+        let mut index = self.index.write();
+        index.apply(&ban);
+        if !self.loaded.load(Ordering::Acquire) {
+            index.bans.push(ban);
+        }
     }
 
     /// Turns a failed read into its cause, and sees to it that the same copy is not tried for ever.
@@ -171,7 +186,11 @@ impl Store {
                 Miss::Damaged
             }
             Err(error) if error.kind() == io::ErrorKind::NotFound => {
-                self.refresh();
+                // Another process may have merged it into packs that are not listed yet.
+                let index = self.index.write();
+                if index.listing(found.pack.layer, found.pack.name).is_some() {
+                    self.loaded.store(false, Ordering::Release);
+                }
                 return Err(Miss::Deleted);
             }
             Err(error) => {
@@ -180,13 +199,7 @@ impl Store {
                 return Err(Miss::Unreadable);
             }
         };
-        self.load();
-        let (layer, name) = (found.pack.layer, found.pack.name);
-        let mut index = self.index.write();
-        index.kill(found.row.key, |listing, row| listing.pack.rank() == found.pack.rank() && row.offset == offset);
-        if index.listing_mut(layer, name).is_some_and(|listing| !std::mem::replace(&mut listing.damaged, true)) {
-            index.revision += 1;
-        }
+        self.ban(Ban { key: found.row.key, damaged_copy: Some((found.pack.layer, found.pack.name, offset)) });
         Err(cause)
     }
 

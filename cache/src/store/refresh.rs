@@ -10,11 +10,7 @@ use rustc_hash::FxHashMap;
 use super::index::Listing;
 use super::name::{PackName, Stage};
 use super::pack::Pack;
-use super::{Found, Store, Trouble, reader};
-use crate::key::Hash;
-
-/// With more packs than this, asking each costs about as much as reading all their indexes.
-const MAX_PROBED: usize = 256;
+use super::{Store, Trouble, reader};
 
 impl Store {
     /// Reads the folders, unless that has been done.
@@ -33,25 +29,7 @@ impl Store {
         self.compare_folders();
     }
 
-    /// Looks a key up on disk, for the moments before the index is loaded. `None` means "load it and see".
-    pub(super) fn probe(&self, key: Hash, version: u64) -> Option<Found> {
-        for (layer, folder) in self.layers() {
-            let names = self.pack_names(folder).ok().filter(|names| names.len() <= MAX_PROBED)?;
-            for name in names.into_iter().rev() {
-                // Even if it has an index, what that lists may not have been synced.
-                let pack = (name.stage == Stage::Sealed).then(|| Pack::new(folder, layer, name))?;
-                let near = pack.with_file(&*self.disk, |file| reader::read_index(file, file.len()?, Some(key[0])));
-                let (contents, _) = near.ok()??;
-                let is_it = |row: &&super::Row| row.key == key && contents.kind(row).version == version;
-                if let Some(&row) = contents.rows.iter().rfind(is_it) {
-                    return Some(Found { pack, row, position: None });
-                }
-            }
-        }
-        None
-    }
-
-    fn layers(&self) -> impl Iterator<Item = (usize, &Path)> {
+    pub(super) fn layers(&self) -> impl Iterator<Item = (usize, &Path)> {
         self.folders.iter().enumerate().filter_map(|(layer, folder)| Some((layer, folder.as_deref()?)))
     }
 
@@ -81,6 +59,8 @@ impl Store {
                 }
             }
         }
+        let mut index = self.index.write();
+        index.bans = Vec::new();
         self.loaded.store(true, Ordering::Release);
     }
 
@@ -92,7 +72,9 @@ impl Store {
             .map(|listing| (listing.pack.name, (listing.pack.clone(), listing.scanned, listing.bytes)))
             .collect();
         let mut steady = true;
-        for &name in &names {
+        // Open packs first, since a lookup that finds one unlisted has to walk it.
+        let (open, sealed): (Vec<_>, Vec<_>) = names.iter().partition(|name| name.stage == Stage::Open);
+        for name in [open, sealed].concat() {
             let result = match known.remove(&name) {
                 None => self.list_pack(Pack::new(folder, layer, name)),
                 Some((pack, Some(scanned), bytes)) => self.follow_pack(&pack, scanned, bytes),
@@ -120,7 +102,8 @@ impl Store {
         Ok(true)
     }
 
-    fn list_pack(&self, pack: Arc<Pack>) -> io::Result<()> {
+    /// Reads what a pack holds. Of a sealed one, with `id`, only the rows near that id.
+    pub(super) fn read_listing(&self, pack: &Arc<Pack>, id: Option<u64>) -> io::Result<Listing> {
         let mut listing = Listing::new(pack.clone());
         pack.with_file(&*self.disk, |file| {
             listing.bytes = file.len()?;
@@ -128,19 +111,29 @@ impl Store {
                 let scan = reader::scan_unsealed(file, 0..listing.bytes)?;
                 listing.damaged = scan.gaps.first().is_some_and(|&gap| gap < scan.synced);
                 (listing.contents, listing.scanned, listing.counted) = (scan.contents, Some(scan.end), false);
-            } else if let Some((contents, _)) = reader::read_index(file, listing.bytes, None)? {
+            } else if let Some((contents, _)) = reader::read_index(file, listing.bytes, id)? {
                 listing.contents = contents;
             } else {
                 listing.contents = reader::scan(file, 0..listing.bytes)?.contents;
                 (listing.damaged, listing.counted) = (true, false);
             }
-            Ok(())
-        })?;
+            Ok(listing)
+        })
+    }
+
+    fn list_pack(&self, pack: Arc<Pack>) -> io::Result<()> {
+        let mut listing = self.read_listing(&pack, None)?;
         if listing.damaged {
             let (path, whole) = (pack.path.display(), listing.contents.rows.len());
             self.log_once(Trouble::Damage, format_args!("{path} is damaged; {whole} of its entries were found"));
         }
-        self.index.write().add(listing);
+        let mut index = self.index.write();
+        for row in &mut listing.contents.rows {
+            let ban = index.bans.iter().find(|ban| ban.covers(&pack, row));
+            row.dead = ban.is_some();
+            listing.damaged |= ban.is_some_and(|ban| ban.damaged_copy.is_some());
+        }
+        index.add(listing);
         Ok(())
     }
 

@@ -36,6 +36,8 @@ pub(crate) struct PackSurvey {
 pub(crate) struct Live<'a> {
     pub row: &'a Row,
     pub kind: &'a KindTag,
+    /// If not, an open pack has a newer copy.
+    pub is_served: bool,
 }
 
 impl Live<'_> {
@@ -85,7 +87,7 @@ impl Store {
         names
     }
 
-    /// Visits the entries of a pack that are served and not outdated. `visit` runs under the index's lock.
+    /// Visits the entries of a pack that are neither outdated nor safely superseded. `visit` runs under the index's lock.
     pub fn for_live(&self, name: PackName, mut visit: impl FnMut(Live<'_>)) {
         let defined = self.kinds.lock().clone();
         let index = self.index.read();
@@ -93,8 +95,8 @@ impl Store {
         let is_outdated = |kind: &KindTag| defined.iter().any(|d| d.name == kind.name && d.version != kind.version);
         let outdated: Vec<bool> = listing.contents.kinds.iter().map(is_outdated).collect();
         for row in &listing.contents.rows {
-            if !outdated[usize::from(row.kind)] && index.is_served(listing, row) {
-                visit(Live { row, kind: listing.contents.kind(row) });
+            if !outdated[usize::from(row.kind)] && index.is_live(listing, row) {
+                visit(Live { row, kind: listing.contents.kind(row), is_served: index.is_served(listing, row) });
             }
         }
     }

@@ -148,6 +148,7 @@ fn everything_at_once_gives_the_right_bytes_and_balanced_books() {
     });
     title.cache.flush(LONG).unwrap();
     title.cache.set_memory_budget(0);
+    wait_for("the last watch to end", || title.cache.counters().resident_bytes == 0);
     let counters = title.cache.counters();
     assert_eq!(counters.hits + counters.reloads + counters.builds, 6000);
     assert_eq!((counters.resident_bytes, counters.queued_bytes, counters.kinds[0].resident_entries), (0, 0, 0));

@@ -52,13 +52,34 @@ fn a_pin_holds_its_bytes_past_eviction_and_past_the_cache() {
 fn memory_held_by_pins_goes_when_they_do() {
     let title = Title::new(patient(None, 2000));
     let pins: Vec<_> = (0..10).map(|number| title.draw(number)).collect();
-    assert_eq!(title.cache.counters().resident_bytes, 10_000);
+    let counters = title.cache.counters();
+    assert_eq!((counters.resident_bytes, counters.over_budget_bytes, counters.overdrafts), (10_000, 8000, 8));
     drop(pins);
     assert_eq!(title.cache.counters().resident_bytes, 2000);
     drop(title.draw_sized(99, 5000));
     assert_eq!(title.cache.counters().resident_bytes, 2000, "what can never fit evicts nothing, and does not stay");
     title.cache.set_memory_budget(1000);
     assert_eq!(title.cache.counters().resident_bytes, 1000);
+}
+
+#[test]
+fn while_pins_exceed_the_budget_nothing_else_stays() {
+    let folder = tempdir().unwrap();
+    session(folder.path(), 0..10);
+    let title = Title::new(patient(Some(folder.path()), 2000));
+    let resident = || title.cache.counters().resident_bytes;
+    title.builds(0..3);
+    // A hit's pin, which has the seat, and then loaded ones.
+    let pins = [2, 3, 4].map(|number| title.draw(number));
+    assert_eq!((title.builds(5..8), resident()), (0, 3000));
+    let mut transaction = title.cache.transaction();
+    transaction.put(&title.key(20), content(&title.key(20), 1000));
+    transaction.commit().unwrap();
+    title.draw(21);
+    title.cache.flush(LONG).unwrap();
+    assert_eq!(resident(), 3000);
+    drop(pins);
+    assert_eq!((resident(), title.cache.counters().over_budget_bytes, title.builds(20..22)), (2000, 0, 0));
 }
 
 #[test]

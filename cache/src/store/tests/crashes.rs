@@ -23,6 +23,7 @@ impl Model {
     fn check(&self, disk: &SimulatedDisk, context: &str) {
         // The second store answers each key with no index loaded, from the packs' own.
         let loaded = open(disk);
+        loaded.load();
         for number in 0..KEYS {
             let got = get(&loaded, number);
             assert_eq!(got, if number % 8 == 0 { get(&open(disk), number) } else { got.clone() }, "{context}");
@@ -42,10 +43,17 @@ impl Model {
 /// two values is the newer is not promised.
 fn play(disk: &SimulatedDisk, model: &mut Model, seed: u64, processes: usize) {
     let mut random = fastrand::Rng::with_seed(seed);
-    let stores: Vec<Store> = (0..processes).map(|_| open(disk)).collect();
-    let mut writers: Vec<_> = stores.iter().map(|store| (store, Appender::new(store), BTreeMap::new())).collect();
+    let stores: Vec<Store> = (0..processes + 30).map(|_| open(disk)).collect();
+    let mut starts = stores.iter().map(|store| (store, Appender::new(store), BTreeMap::new()));
+    let mut writers: Vec<_> = starts.by_ref().take(processes).collect();
+    let reads_fail = disk.state().look_fails_one_in > 0;
     for _ in 0..30 {
-        let (store, appender, landed) = &mut writers[random.usize(..processes)];
+        let writer = &mut writers[random.usize(..processes)];
+        if random.u8(..12) == 0 {
+            // This one alone is killed, and another takes its place.
+            *writer = starts.next().unwrap();
+        }
+        let (store, appender, landed) = writer;
         match random.u8(..10) {
             0..=4 => {
                 let numbers: Vec<u64> = (0..random.usize(1..5)).map(|_| random.u64(..KEYS)).collect();
@@ -53,7 +61,6 @@ fn play(disk: &SimulatedDisk, model: &mut Model, seed: u64, processes: usize) {
                     let version = model.versions.entry(number).or_default();
                     if processes == 1 && random.u8(..3) == 0 {
                         *version += 1;
-                        store.load();
                         store.forget(key(number));
                         model.flushed.remove(&number);
                         landed.remove(&number);
@@ -62,7 +69,9 @@ fn play(disk: &SimulatedDisk, model: &mut Model, seed: u64, processes: usize) {
                 let entries: Vec<_> = numbers.iter().map(|&n| (n, value_of(n, model.versions[&n]))).collect();
                 if append(appender, &entries).is_ok() {
                     landed.extend(numbers.iter().map(|number| (*number, model.versions[number])));
-                    entries.iter().for_each(|(number, bytes)| assert!(get(store, *number).as_ref() == Some(bytes)));
+                    entries
+                        .iter()
+                        .for_each(|(n, bytes)| assert!(get(store, *n).map_or(reads_fail, |got| got == *bytes)));
                 }
             }
             step @ 5..=7 => {
@@ -85,6 +94,12 @@ fn play(disk: &SimulatedDisk, model: &mut Model, seed: u64, processes: usize) {
     }
 }
 
+/// How often writes fail, and how often reads do: one in so many, or with 0 never.
+fn set_faults(disk: &SimulatedDisk, [writes, reads]: [u32; 2]) {
+    let mut state = disk.state();
+    (state.fail_one_in, state.look_fails_one_in) = (writes, reads);
+}
+
 fn check_recovery(disk: &SimulatedDisk, model: &Model, context: &str) {
     model.check(disk, context);
     let store = open(disk);
@@ -97,13 +112,13 @@ fn check_recovery(disk: &SimulatedDisk, model: &Model, context: &str) {
 }
 
 /// Returns how many crashes there were, and how many flushed entries they were checked for.
-fn crash_everywhere(seeds: std::ops::Range<u64>, processes: usize, fail_one_in: u32) -> (u64, usize) {
+fn crash_everywhere(seeds: std::ops::Range<u64>, processes: usize, faults: [u32; 2]) -> (u64, usize) {
     let (mut crashes, mut owed) = (0, 0);
     for seed in seeds {
         for step in 0.. {
             let (disk, mut model) = (SimulatedDisk::new(seed), Model::default());
             disk.state().dies_at = step;
-            disk.state().fail_one_in = fail_one_in;
+            set_faults(&disk, faults);
             play(&disk, &mut model, seed, processes);
             let context = format!("seed {seed}, step {step}");
             check_recovery(&disk.after_power_loss(step), &model, &context);
@@ -111,6 +126,7 @@ fn crash_everywhere(seeds: std::ops::Range<u64>, processes: usize, fail_one_in: 
             let next = disk.after_kill();
             model.check(&next, &context);
             next.state().dies_at = fastrand::Rng::with_seed(step).u64(..60);
+            set_faults(&next, faults);
             play(&next, &mut model, seed + step, processes);
             check_recovery(&next.after_power_loss(step), &model, &format!("{context}, second run"));
             (crashes, owed) = (crashes + 2, owed + model.flushed.len());
@@ -124,18 +140,69 @@ fn crash_everywhere(seeds: std::ops::Range<u64>, processes: usize, fail_one_in: 
 
 #[test]
 fn no_crash_loses_what_was_flushed() {
-    let (crashes, owed) = crash_everywhere(0..7, 1, 0);
+    let (crashes, owed) = crash_everywhere(0..7, 1, [0, 0]);
     assert!(crashes >= 1000 && owed > 5000, "{crashes} crashes, {owed} entries");
 }
 
 #[test]
 fn nor_on_a_disk_that_also_fails() {
-    let (crashes, owed) = crash_everywhere(10..13, 1, 12);
+    let (crashes, owed) = crash_everywhere(10..13, 1, [12, 0]);
     assert!(crashes >= 300 && owed > 500, "{crashes} crashes, {owed} entries");
 }
 
 #[test]
 fn nor_while_another_process_compacts() {
-    let (crashes, owed) = crash_everywhere(20..23, 2, 0);
+    let (crashes, owed) = crash_everywhere(20..23, 2, [0, 0]);
     assert!(crashes >= 300 && owed > 500, "{crashes} crashes, {owed} entries");
+}
+
+#[test]
+fn nor_when_reads_fail_too() {
+    let (crashes, owed) = crash_everywhere(30..33, 1, [30, 25]);
+    assert!(crashes >= 300 && owed > 500, "{crashes} crashes, {owed} entries");
+}
+
+#[test]
+fn nor_with_two_processes_on_a_disk_that_fails_in_every_way() {
+    let (crashes, owed) = crash_everywhere(40..43, 2, [12, 40]);
+    assert!(crashes >= 300 && owed > 500, "{crashes} crashes, {owed} entries");
+}
+
+#[test]
+#[ignore = "takes minutes"]
+fn nor_with_many_more_seeds() {
+    for (processes, faults) in [(1, [30, 25]), (2, [8, 0]), (2, [12, 40])] {
+        println!("{:?}", crash_everywhere(100..130, processes, faults));
+    }
+}
+
+fn store_sealed(store: &Store, number: u64, version: u64) {
+    let mut appender = Appender::new(store);
+    append(&mut appender, &[(number, value_of(number, version))]).and_then(|()| appender.seal()).unwrap();
+}
+
+#[test]
+fn a_merge_does_not_count_on_a_copy_whose_sync_failed() {
+    let disk = SimulatedDisk::new(0);
+    let (writer, other) = (open(&disk), open(&disk));
+    store_sealed(&other, 0, 0);
+    let mut appender = Appender::new(&writer);
+    append(&mut appender, &[(0, value_of(0, 0))]).unwrap();
+    set_faults(&disk, [1, 0]);
+    assert!(appender.sync().is_err());
+    set_faults(&disk, [0, 0]);
+    let mut janitor = Janitor::begin(&other, Vec::new).unwrap().unwrap();
+    janitor.merge(&janitor.idle_packs()[..1], 0, &mut go_on).unwrap();
+    assert_eq!(get(&open(&disk.after_power_loss(0)), 0), Some(value_of(0, 0)));
+}
+
+#[test]
+fn a_merge_lifts_no_old_value_above_a_pack_that_it_cannot_read() {
+    let disk = SimulatedDisk::new(0);
+    let store = open(&disk);
+    [(0, 0), (0, 1), (1, 0)].into_iter().for_each(|(number, version)| store_sealed(&store, number, version));
+    disk.state().bad_file = Some(store.writable_packs()[1].to_string());
+    compact(&open(&disk));
+    disk.state().bad_file = None;
+    assert_eq!(get(&open(&disk), 0), Some(value_of(0, 1)));
 }

@@ -6,9 +6,9 @@ use std::time::Duration;
 use super::*;
 use crate::{Cache, Config, Key, KindSpec};
 
-const LONG: Duration = Duration::from_secs(120);
+pub const LONG: Duration = Duration::from_secs(120);
 
-fn cache_on(disk: &SimulatedDisk, config: Config) -> (Cache, impl Fn(u64) -> Key + use<>) {
+pub fn cache_on(disk: &SimulatedDisk, config: Config) -> (Cache, impl Fn(u64) -> Key + use<>) {
     let config = Config { folder: Some("/cache".into()), write_wait: 100 * LONG, ..config };
     let cache = Cache::open_on(config, Arc::new(disk.clone())).unwrap();
     let kind = cache.define(KindSpec::new("blob", 1)).unwrap();
@@ -16,7 +16,7 @@ fn cache_on(disk: &SimulatedDisk, config: Config) -> (Cache, impl Fn(u64) -> Key
 }
 
 /// Uses an entry of 1,000 bytes, and says whether it had to be built.
-fn fetch(cache: &Cache, key: Key) -> bool {
+pub fn fetch(cache: &Cache, key: Key) -> bool {
     let (bytes, mut built) = (key.as_bytes().repeat(63)[..1000].to_vec(), false);
     let build = |transaction: &mut crate::Transaction<'_>| {
         built = true;
@@ -80,6 +80,55 @@ fn the_disk_budget_holds_at_every_moment() {
     assert_eq!(cache.counters().misses.pruned, 1);
     cache.shutdown(LONG).unwrap();
     assert!((140_000..=200_000).contains(&disk.state().peak_bytes), "{}", disk.state().peak_bytes);
+}
+
+/// Eight packs of five entries that compress, on a disk with so many bytes free.
+fn nearly_full(free: usize) -> SimulatedDisk {
+    let disk = SimulatedDisk::new(0);
+    let store = open(&disk);
+    let mut appender = Appender::new(&store);
+    for first in (0..40).step_by(5) {
+        let entries: Vec<_> = (first..first + 5).map(|number| (number, vec![number as u8; 1000])).collect();
+        append(&mut appender, &entries).and_then(|()| appender.seal()).unwrap();
+    }
+    // Every pack has some of the entries that are used longest ago.
+    let used = (0..40).filter(|number| number % 10 / 2 % 2 == 0).map(|number| key(number)[0]);
+    drop(Janitor::begin(&store, || used.collect()));
+    let disk = disk.after_kill();
+    let capacity = disk.state().used_bytes() + free;
+    disk.state().capacity = capacity;
+    disk
+}
+
+fn served(disk: &SimulatedDisk) -> usize {
+    let store = open(disk);
+    assert!(verify(&store).damage.is_empty() && !store.has_leftovers());
+    (0..40).filter_map(|number| get(&store, number).map(|got| assert_eq!(got, [number as u8; 1000]))).count()
+}
+
+#[test]
+fn compacting_needs_room_for_the_least_pack_compressed_and_without_that_loses_nothing() {
+    for (free, fits) in [(0, false), (300, false), (900, true), (3000, true)] {
+        let disk = nearly_full(free);
+        let (store, before) = (open(&disk), disk.state().used_bytes());
+        let result = Janitor::begin(&store, Vec::new).unwrap().unwrap().compact(u64::MAX, &mut go_on);
+        assert_eq!((served(&disk), disk.state().used_bytes() < before / 4), (40, fits), "{free}");
+        assert_eq!(result.is_err_and(|error| error.to_string().contains("which pruning can free")), !fits);
+    }
+}
+
+#[test]
+fn pruning_reaches_its_limit_on_a_full_disk_at_the_cost_of_one_pack() {
+    let prune = |free| {
+        let disk = nearly_full(free);
+        let store = open(&disk);
+        let pruned = Janitor::begin(&store, Vec::new).unwrap().unwrap().prune(28_000, 0, &mut go_on).unwrap();
+        assert!(store.size().1 <= 28_000 && served(&disk) + pruned.len() == 40, "{free}");
+        served(&disk)
+    };
+    let with_room = prune(100_000);
+    assert!(with_room >= 23 && prune(4000) == with_room, "{with_room}");
+    assert!((with_room - 3..with_room).contains(&prune(0)));
 }
 
 #[test]

@@ -2,6 +2,7 @@
 
 mod crashes;
 mod damage;
+mod early;
 mod full_disk;
 mod simulated_disk;
 
@@ -55,5 +56,5 @@ fn verify(store: &Store) -> Verdict {
 
 fn compact(store: &Store) {
     let mut janitor = Janitor::begin(store, Vec::new).unwrap().unwrap();
-    janitor.merge(&janitor.idle_packs(), u64::MAX, &mut go_on).unwrap();
+    janitor.compact(u64::MAX, &mut go_on).unwrap();
 }

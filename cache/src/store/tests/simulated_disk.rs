@@ -21,6 +21,8 @@ struct Inode {
     doomed: Vec<Range<usize>>,
     /// The handle that holds the lock.
     locked_by: Option<u64>,
+    /// While it has any, it takes room even with no name.
+    handles: usize,
 }
 
 /// Takes a name away and gives one, in one step.
@@ -51,6 +53,12 @@ pub struct State {
     pub dies_at: u64,
     /// One in this many steps fails.
     pub fail_one_in: u32,
+    /// One in this many calls that only look fails: a read, a listing, an opening, or a question of size.
+    pub look_fails_one_in: u32,
+    /// The file that cannot be opened.
+    pub bad_file: Option<String>,
+    /// The most bytes that the disk holds.
+    pub capacity: usize,
     /// The error that every write gets.
     pub refusal: Option<io::ErrorKind>,
     /// The error that every read gets.
@@ -58,6 +66,7 @@ pub struct State {
     /// Reads that start here fail, in any file.
     pub bad_offset: Option<u64>,
     pub reads: u64,
+    pub longest_read: usize,
     /// The most bytes that the folder has held.
     pub peak_bytes: usize,
 }
@@ -88,6 +97,16 @@ impl State {
             true => Err([io::ErrorKind::StorageFull, io::ErrorKind::Other][self.random.usize(..2)].into()),
             false => Ok(()),
         }
+    }
+
+    fn look(&mut self) -> io::Result<()> {
+        let fails = self.look_fails_one_in > 0 && self.random.u32(..self.look_fails_one_in) == 0;
+        if fails { Err(io::ErrorKind::Other.into()) } else { Ok(()) }
+    }
+
+    pub fn used_bytes(&self) -> usize {
+        let takes_room = |&(at, inode): &(usize, &Inode)| inode.handles > 0 || self.names.values().any(|&it| it == at);
+        self.inodes.iter().enumerate().filter(takes_room).map(|(_, inode)| inode.bytes.len()).sum()
     }
 
     fn change(&mut self, from: Option<String>, to: Option<(String, usize)>) -> io::Result<()> {
@@ -123,10 +142,14 @@ impl SimulatedDisk {
             steps: 0,
             dies_at: u64::MAX,
             fail_one_in: 0,
+            look_fails_one_in: 0,
+            bad_file: None,
+            capacity: usize::MAX,
             refusal: None,
             read_refusal: None,
             bad_offset: None,
             reads: 0,
+            longest_read: 0,
             peak_bytes: 0,
         })))
     }
@@ -137,8 +160,9 @@ impl SimulatedDisk {
 
     /// The disk as the next process finds it. Nothing written is lost, and nothing has become durable.
     pub fn after_kill(&self) -> SimulatedDisk {
-        let mut state = State { steps: 0, dies_at: u64::MAX, fail_one_in: 0, ..self.state().clone() };
-        state.inodes.iter_mut().for_each(|inode| inode.locked_by = None);
+        let mut state =
+            State { steps: 0, dies_at: u64::MAX, fail_one_in: 0, look_fails_one_in: 0, ..self.state().clone() };
+        state.inodes.iter_mut().for_each(|inode| (inode.locked_by, inode.handles) = (None, 0));
         SimulatedDisk(Arc::new(Mutex::new(state)))
     }
 
@@ -170,7 +194,8 @@ impl SimulatedDisk {
 
 impl Disk for SimulatedDisk {
     fn list(&self, _: &Path) -> io::Result<Vec<String>> {
-        Ok(self.state().names())
+        let mut state = self.state();
+        state.look().map(|()| state.names())
     }
 
     fn make_folder(&self, _: &Path) -> io::Result<()> {
@@ -188,6 +213,10 @@ impl Disk for SimulatedDisk {
 
     fn open(&self, path: &Path, access: Access) -> io::Result<Box<dyn File>> {
         let mut state = self.state();
+        state.look()?;
+        if state.bad_file == Some(name(path)) {
+            return Err(io::ErrorKind::PermissionDenied.into());
+        }
         if access == Access::Create {
             if state.inode(path).is_ok() {
                 return Err(io::ErrorKind::AlreadyExists.into());
@@ -198,12 +227,14 @@ impl Disk for SimulatedDisk {
         }
         state.handles += 1;
         let inode = state.inode(path)?;
+        state.inodes[inode].handles += 1;
         let failures_seen = Mutex::new(state.inodes[inode].doomed.len());
         Ok(Box::new(Handle { disk: self.clone(), inode, number: state.handles, failures_seen }))
     }
 
     fn size(&self, path: &Path) -> io::Result<u64> {
-        let state = self.state();
+        let mut state = self.state();
+        state.look()?;
         Ok(state.inodes[state.inode(path)?].bytes.len() as u64)
     }
 
@@ -222,12 +253,14 @@ impl Disk for SimulatedDisk {
 
 impl File for Handle {
     fn len(&self) -> io::Result<u64> {
-        Ok(self.disk.state().inodes[self.inode].bytes.len() as u64)
+        let mut state = self.disk.state();
+        state.look().map(|()| state.inodes[self.inode].bytes.len() as u64)
     }
 
     fn read(&self, offset: u64, len: usize) -> io::Result<Vec<u8>> {
         let mut state = self.disk.state();
-        state.reads += 1;
+        (state.reads, state.longest_read) = (state.reads + 1, state.longest_read.max(len));
+        state.look()?;
         state
             .read_refusal
             .or((state.bad_offset == Some(offset)).then_some(io::ErrorKind::Other))
@@ -240,9 +273,13 @@ impl File for Handle {
         let mut state = self.disk.state();
         state.refusal.map_or(Ok(()), Err)?;
         let mut bytes = parts.iter().map(|part| &**part).collect::<Vec<_>>().concat();
-        let (was_dead, result) = (state.is_dead(), state.step());
+        let (was_dead, mut result) = (state.is_dead(), state.step());
         if result.is_err() {
             bytes.truncate(if was_dead { 0 } else { state.random.usize(..=bytes.len()) });
+        }
+        if state.capacity != usize::MAX && state.used_bytes() + bytes.len() > state.capacity {
+            bytes.truncate(state.capacity - state.used_bytes());
+            result = Err(io::ErrorKind::StorageFull.into());
         }
         state.inodes[self.inode].bytes.extend(bytes);
         state.peak_bytes = state.peak_bytes.max(state.names.values().map(|&at| state.inodes[at].bytes.len()).sum());
@@ -272,6 +309,8 @@ impl File for Handle {
 
 impl Drop for Handle {
     fn drop(&mut self) {
-        self.disk.state().inodes[self.inode].locked_by.take_if(|holder| *holder == self.number);
+        let inode = &mut self.disk.state().inodes[self.inode];
+        inode.locked_by.take_if(|holder| *holder == self.number);
+        inode.handles -= 1;
     }
 }

@@ -16,7 +16,8 @@ use crate::{CORPUS, best_of, seconds};
 const SHADERS: usize = 8;
 const ROUNDS: usize = 200;
 
-/// Work, and not a wait for the clock, which would go on while the thread is not running.
+/// Work, and not a wait for the clock, which would go on while the thread is not running. Both sides run one copy.
+#[inline(never)]
 fn spin(steps: u64) {
     black_box((0..black_box(steps)).fold(1u64, |value, step| (value ^ step).wrapping_mul(value | 3)));
 }
