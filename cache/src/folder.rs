@@ -117,7 +117,7 @@ impl Folder {
     /// Drops the entries that have not been used for `unused_for`, and then the stalest until the packs take at most
     /// `max_bytes`. With neither, it only clears up after killed runs. Returns how many entries went.
     ///
-    /// On a disk too full to rewrite any of those packs, the one with the least to keep goes whole.
+    /// On a disk too full to rewrite any of those packs, more of the stalest entries go, until one fits.
     pub fn prune(
         &self,
         max_bytes: Option<u64>,

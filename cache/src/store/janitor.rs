@@ -201,7 +201,7 @@ impl<'a> Janitor<'a> {
             self.copy_run(run, cold_before_ms, &mut unreadable, &mut |at| progress(done + at, total))?;
             done += bytes;
         }
-        let _ = progress(total, total);
+        let _ = (total > 0).then(|| progress(total, total));
         Ok(unreadable)
     }
 
@@ -312,8 +312,8 @@ impl<'a> Janitor<'a> {
         self.delete(&left)
     }
 
-    /// Rewrites one pack at a time, so that each makes room for the next. One that finds none goes whole, unless twice
-    /// what it needs has gone that way already: then something else is taking the room.
+    /// Rewrites one pack at a time, so that each makes room for the next. One that does not fit loses the staler half
+    /// of its entries until it does, unless twice what it needs has been freed so: then something else takes the room.
     fn prune_on_full_disk(
         &mut self,
         packs: &[PackName],
@@ -322,14 +322,20 @@ impl<'a> Janitor<'a> {
     ) -> io::Result<()> {
         let mut given_up = 0;
         for (bytes, name) in self.by_live_bytes(packs) {
-            match self.rewrite_pruned(&[name], pruned, progress) {
-                Err(error) if is_full(&error) && given_up < 2 * bytes => {
-                    given_up += self.bytes_of(name);
-                    self.store.for_live(name, |live| pruned.push(live.row.key));
-                    self.delete(&[name])?;
+            let (pack_bytes, mut freshest_first) = (self.bytes_of(name), Vec::new());
+            self.store.for_live(name, |live| freshest_first.push((!self.usage.of(live.row), live.row.key)));
+            freshest_first.sort_unstable();
+            let whole = freshest_first.len();
+            while let Err(error) = self.rewrite_pruned(&[name], pruned, progress) {
+                if !is_full(&error) || freshest_first.is_empty() || given_up >= 2 * bytes {
+                    return Err(error);
                 }
-                result => result?,
+                for (_, key) in freshest_first.split_off(freshest_first.len() / 2) {
+                    self.store.index.write().kill(key, |listing, _| listing.pack.layer == 0);
+                    pruned.push(key);
+                }
             }
+            given_up += if freshest_first.len() < whole { pack_bytes } else { 0 };
         }
         Ok(())
     }

@@ -118,7 +118,7 @@ fn compacting_needs_room_for_the_least_pack_compressed_and_without_that_loses_no
 }
 
 #[test]
-fn pruning_reaches_its_limit_on_a_full_disk_at_the_cost_of_one_pack() {
+fn pruning_reaches_its_limit_on_a_full_disk_and_drops_only_what_finds_no_room() {
     let prune = |free| {
         let disk = nearly_full(free);
         let store = open(&disk);
@@ -128,7 +128,8 @@ fn pruning_reaches_its_limit_on_a_full_disk_at_the_cost_of_one_pack() {
     };
     let with_room = prune(100_000);
     assert!(with_room >= 23 && prune(4000) == with_room, "{with_room}");
-    assert!((with_room - 3..with_room).contains(&prune(0)));
+    // Each pack keeps two entries or three. The first goes whole with no room, and keeps one with room for that.
+    assert_eq!([prune(0), prune(1500)], [with_room - 2, with_room - 1]);
 }
 
 #[test]
