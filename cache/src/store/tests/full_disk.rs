@@ -128,8 +128,8 @@ fn pruning_reaches_its_limit_on_a_full_disk_and_drops_only_what_finds_no_room() 
     };
     let with_room = prune(100_000);
     assert!(with_room >= 23 && prune(4000) == with_room, "{with_room}");
-    // Each pack keeps two entries or three. The first goes whole with no room, and keeps one with room for that.
-    assert_eq!([prune(0), prune(1500)], [with_room - 2, with_room - 1]);
+    // Each pack keeps three entries. The first goes whole with no room, and keeps one with room for that.
+    assert_eq!([prune(0), prune(1500)], [with_room - 3, with_room - 2]);
 }
 
 #[test]
