@@ -54,19 +54,17 @@ impl Plugin for Spirv {
 
 impl Backend for Spirv {
     fn compile(&self, functions: &[Function], target: &Target) -> Result<Vec<u32>, Refusal> {
-        let function = match functions {
-            [function] if function.stage == Stage::COMPUTE => function,
-            _ => {
-                let stages: Vec<String> = functions.iter().map(|function| function.stage.to_string()).collect();
-                let stages = stages.join(" and ");
-                return Err(Refusal::unsupported(format!("only a lone compute stage is supported, not {stages}")));
-            }
+        let [function] = functions else {
+            return Err(Refusal::unsupported(format!(
+                "backend-spirv takes one stage at a time, not {}",
+                functions.len()
+            )));
         };
         let flow = block_order::with_loops_together(function);
         let choice = mapping::choose(function, &flow, target, self.allow_one_lane);
         // Once an invocation has left a loop that others go on with, lavapipe 22.3 gives it zero for what it last
         // loaded there, unless that passes through a phi.
-        let decoys = choice.layout.is_one_lane() && target.has(Feature::LAVAPIPE);
+        let decoys = (choice.layout.is_one_lane() || function.stage != Stage::COMPUTE) && target.has(Feature::LAVAPIPE);
         let structure = Structure::new(function, &flow, decoys)?;
         Ok(emit::main(function, &flow, &choice, &structure, target)?.encode())
     }

@@ -4,12 +4,12 @@
 //! SPIR-V suits them. They are never handed to a driver, and the key holds this plugin's hash, so they need no version.
 
 use hotshade_plugin_api::compile::{Feature, Properties, Target};
-use hotshade_plugin_api::ir::Property;
+use hotshade_plugin_api::ir::{self, Input, Property, Stage};
 use rspirv::spirv::{MAGIC_NUMBER, Op};
 
 use crate::mapping::WaveLayout;
 use crate::routine::Routine;
-use crate::spirv::{Id, Needs, Sections, instruction};
+use crate::spirv::{Id, Needs, Sections, Ty, instruction};
 
 /// SPIR-V 1.5, which Vulkan 1.2 takes.
 pub(crate) const VERSION: u32 = 0x1_0500;
@@ -26,6 +26,24 @@ pub(crate) struct Setting {
     pub(crate) shared_in_workspace: bool,
 }
 
+/// An input of a vertex or pixel stage, which specialisation reads into an id that the code already uses.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct StageInput {
+    pub(crate) id: Id,
+    pub(crate) op: ir::Op,
+    pub(crate) immediate: u32,
+}
+
+impl StageInput {
+    pub(crate) fn ty(self) -> Ty {
+        let is_float = match (self.op, Input(self.immediate as u8)) {
+            (ir::Op::INPUT, which) => (Input::X..=Input::INVERSE_W).contains(&which) || which >= Input::POINT_X,
+            _ => ir::Attribute::from_bits(self.immediate.into()).mode != ir::Interpolation::FLAT,
+        };
+        if is_float { Ty::F32 } else { Ty::U32 }
+    }
+}
+
 /// A `main` without its opening, and the routines that it calls.
 #[derive(Debug, PartialEq, Eq)]
 pub(crate) struct Prepared {
@@ -35,6 +53,7 @@ pub(crate) struct Prepared {
     pub(crate) prologue: u32,
     /// The draw words that the code reads: each one's id and index.
     pub(crate) draw_words: Vec<[u32; 2]>,
+    pub(crate) inputs: Vec<StageInput>,
     pub(crate) routines: Vec<(Id, Routine)>,
 }
 
@@ -79,11 +98,12 @@ fn with_room(section: &[u32]) -> Vec<u32> {
 impl Prepared {
     pub(crate) fn encode(&self) -> Vec<u32> {
         let Self { setting, sections, .. } = self;
-        let WaveLayout { wave, group: [x, y, z], subgroup } = setting.layout;
+        let WaveLayout { stage, wave, group: [x, y, z], subgroup, has_copies } = setting.layout;
         let bulk = [&sections.annotations, &sections.declarations, &sections.code];
         let mut words = Vec::with_capacity(256 + bulk.iter().map(|section| section.len()).sum::<usize>());
         words.extend([MAGIC_NUMBER, VERSION, PREPARED, sections.ids + 1, 0]);
-        instruction(&mut words, Op::Nop, &[wave, x, y, z, subgroup, setting.shared_in_workspace.into()]);
+        let [has_copies, shared_in_workspace] = [has_copies, setting.shared_in_workspace].map(u32::from);
+        instruction(&mut words, Op::Nop, &[stage.0, wave, x, y, z, subgroup, has_copies, shared_in_workspace]);
         instruction(&mut words, Op::Nop, &[sections.needs.0, sections.glsl, self.prologue]);
         instruction(&mut words, Op::Nop, &sections.types);
         let pair = |key: u32, value: u64| [key, value as u32, (value >> 32) as u32];
@@ -91,6 +111,7 @@ impl Prepared {
         put_list(&mut words, setting.properties.iter().map(|(key, value)| pair(key.0, value)));
         put_list(&mut words, sections.built_ins.iter().copied());
         put_list(&mut words, self.draw_words.iter().copied());
+        put_list(&mut words, self.inputs.iter().map(|input| [input.id, input.op.0.into(), input.immediate]));
         put_list(&mut words, self.routines.iter().map(|(id, _)| [*id]));
         put_list(&mut words, self.routines.iter().map(|(_, routine)| routine.encode()));
         for section in bulk {
@@ -104,11 +125,13 @@ impl Prepared {
     pub(crate) fn decode(words: &[u32]) -> Option<(Self, &[u32])> {
         let [MAGIC_NUMBER, VERSION, PREPARED, bound, 0, rest @ ..] = words else { return None };
         let mut reader = Reader(rest);
-        let [wave, x, y, z, subgroup, shared_in_workspace] = reader.item()?;
+        let [stage, wave, x, y, z, subgroup, has_copies, shared_in_workspace] = reader.item()?;
         let [needs, glsl, prologue] = reader.item()?;
         let types = reader.item()?;
         let (target, properties) = (reader.properties(Feature)?, reader.properties(Property)?);
         let (built_ins, draw_words) = (reader.list()?.collect(), reader.list()?.collect());
+        let inputs =
+            reader.list()?.map(|[id, op, immediate]| StageInput { id, op: ir::Op(op as u16), immediate }).collect();
         let called = reader.list()?.zip(reader.list()?);
         let mut routines = Vec::with_capacity(called.len());
         for ([id], words) in called {
@@ -120,12 +143,13 @@ impl Prepared {
         }
         let [annotations, declarations, code] = [annotations, declarations, &[]].map(with_room);
         let (ids, needs) = (bound.checked_sub(1)?, Needs(needs));
-        let layout = WaveLayout { wave, group: [x, y, z], subgroup };
+        let layout = WaveLayout { stage: Stage(stage), wave, group: [x, y, z], subgroup, has_copies: has_copies != 0 };
         let prepared = Self {
             setting: Setting { target, properties, layout, shared_in_workspace: shared_in_workspace != 0 },
             sections: Sections { ids, needs, types, glsl, built_ins, annotations, declarations, code },
             prologue,
             draw_words,
+            inputs,
             routines,
         };
         Some((prepared, main))

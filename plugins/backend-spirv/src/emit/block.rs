@@ -49,7 +49,7 @@ impl Emitter<'_, '_> {
                     self.values.alias(value, if set { on } else { off });
                 }
                 // Places are written as part of the access that uses them.
-                _ if matches!(inst.ty, Type::BUFFER | Type::PLACE) => {}
+                _ if inst.ty.is_reference() => {}
                 _ => match Single::of_inst(function, value) {
                     Some(single) if is_lone_copy && !(is_exact && single.touches_floats()) => {
                         self.single(value, single, operands)

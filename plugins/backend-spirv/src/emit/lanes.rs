@@ -4,7 +4,7 @@
 //! each subgroup operation. In the one-lane mapping, only ops that are proved to see the lane's own value get here.
 
 use hotshade_plugin_api::compile::Refusal;
-use hotshade_plugin_api::ir::{Atomic, Function, Op, Value, evaluate};
+use hotshade_plugin_api::ir::{Atomic, Function, Op, Stage, Value, evaluate};
 use rspirv::spirv::{Capability, GlslStd450Op as Glsl, GroupOperation, Op as Spv, Scope};
 
 use super::Emitter;
@@ -48,7 +48,7 @@ impl<'w> Emitter<'_, 'w> {
             }
             Op::REDUCE => self.reduce(source, Atomic(inst.immediate as u8)).ok_or_else(|| self.unsupported(value))?,
             Op::SHUFFLE => {
-                for copy in 0..self.copies {
+                for copy in 0..self.copies_of(value) {
                     let result = self.shuffle(source, operands[1], copy);
                     self.values.define(value, copy, result);
                 }
@@ -66,11 +66,19 @@ impl<'w> Emitter<'_, 'w> {
         self.w.op(op, ty, &[&[self.w.u32(Scope::Subgroup as u32)], operands].concat())
     }
 
+    /// How many copies of a mask can be set, and differ.
+    fn copies_to_test(&self, mask: Value) -> u32 {
+        if self.choice.is_only_first(mask) { 1 } else { self.copies_of(mask) }
+    }
+
     fn any(&mut self, mask: Value) -> Expr<'w> {
-        let own = (0..self.copies).fold(self.w.bool(false), |any, copy| any | self.values.get(mask, copy));
+        let own =
+            (0..self.copies_to_test(mask)).fold(self.w.bool(false), |any, copy| any | self.values.get(mask, copy));
         let own = own & self.layout.has_lane(self.w);
         if !self.layout.uses_subgroups() {
             return own;
+        } else if self.layout.stage == Stage::PIXEL {
+            return self.over_quad(own, |a, b| a | b);
         }
         self.in_subgroup(Spv::GroupNonUniformAny, Capability::GroupNonUniformVote, Ty::Bool, &[own])
     }
@@ -81,10 +89,12 @@ impl<'w> Emitter<'_, 'w> {
             return w.u32(0);
         }
         let first = 32 * half / subgroup;
-        (first..first + 32u32.div_ceil(subgroup)).fold(w.u32(0), |bits, copy| {
+        let last = if self.choice.is_only_first(mask) { 1 } else { first + 32u32.div_ceil(subgroup) };
+        let is_pixel = self.layout.stage == Stage::PIXEL;
+        let bits = (first..last).fold(w.u32(0), |bits, copy| {
             let own = self.values.get(mask, copy);
             let ballot = match subgroup {
-                1 => own.select(w.u32(1), 0),
+                _ if subgroup == 1 || is_pixel => own.select(w.u32(1), 0),
                 _ => {
                     let ballot = self.in_subgroup(
                         Spv::GroupNonUniformBallot,
@@ -96,7 +106,8 @@ impl<'w> Emitter<'_, 'w> {
                 }
             };
             bits | (ballot << ((copy - first) * subgroup))
-        })
+        });
+        if is_pixel && first < last { self.over_quad(bits << self.layout.invocation(w), |a, b| a | b) } else { bits }
     }
 
     /// The number of the mask's first lane, or zero.
@@ -117,9 +128,11 @@ impl<'w> Emitter<'_, 'w> {
         (copy, lane & (width - 1))
     }
 
-    fn value_of(&self, own: Expr<'w>, invocation: Expr<'w>) -> Expr<'w> {
+    pub(super) fn value_of(&self, own: Expr<'w>, invocation: Expr<'w>) -> Expr<'w> {
         if !self.layout.uses_subgroups() {
             return own;
+        } else if self.layout.stage == Stage::PIXEL {
+            return self.of_pixel(own, invocation);
         }
         self.in_subgroup(Spv::GroupNonUniformShuffle, Capability::GroupNonUniformShuffle, Ty::U32, &[own, invocation])
     }
@@ -129,7 +142,7 @@ impl<'w> Emitter<'_, 'w> {
         let (wanted, invocation) = self.locate(lane);
         let own = match wanted.constant() {
             Some(copy) => self.values.int(source, copy as u32),
-            None => (1..self.copies).fold(self.values.int(source, 0), |chosen, copy| {
+            None => (1..self.copies_of(source)).fold(self.values.int(source, 0), |chosen, copy| {
                 wanted.equals(copy).select(self.values.int(source, copy), chosen)
             }),
         };
@@ -140,11 +153,15 @@ impl<'w> Emitter<'_, 'w> {
     fn reduce(&mut self, source: Value, kind: Atomic) -> Option<Expr<'w>> {
         let (w, layout, alu, op) = (self.w, self.layout, self.alu, kind.reduction()?);
         let mut sum = self.values.int(source, 0);
-        for copy in 1..layout.copies() {
+        for copy in 1..layout.lanes_each() {
             sum = alu.write(op, 0, &[sum, self.values.int(source, copy)])?;
         }
         let arithmetic = Capability::GroupNonUniformArithmetic;
-        if layout.uses_subgroups() && layout.subgroup <= layout.wave && !self.forbidden.has(arithmetic) {
+        if layout.stage == Stage::COMPUTE
+            && layout.uses_subgroups()
+            && layout.subgroup <= layout.wave
+            && !self.forbidden.has(arithmetic)
+        {
             let group_op = match op {
                 Op::IADD => Spv::GroupNonUniformIAdd,
                 Op::SMIN => Spv::GroupNonUniformSMin,
@@ -175,7 +192,8 @@ impl<'w> Emitter<'_, 'w> {
         let lane = self.values.int(lanes, copy);
         let (wanted, invocation) = self.locate(lane);
         let mut chosen = None;
-        for candidate in (0..self.copies).filter(|candidate| fixed.is_none_or(|set| set >> candidate & 1 != 0)) {
+        let candidates = self.copies_of(source);
+        for candidate in (0..candidates).filter(|it| candidates == 1 || fixed.is_none_or(|set| set >> it & 1 != 0)) {
             let own = self.values.int(source, candidate);
             let theirs = self.value_of(own, invocation);
             chosen = Some(chosen.map_or(theirs, |other| wanted.equals(candidate).select(theirs, other)));

@@ -1,26 +1,38 @@
 //! Memory accesses, each as a call to a routine, and the barriers that order them.
 
-use hotshade_plugin_api::ir::{self, Op, Type, Value};
-use rspirv::spirv::{Capability, MemorySemantics, Op as Spv, Scope};
+use hotshade_plugin_api::ir::{self, Op, Stage, Type, Value};
+use rspirv::spirv::{BuiltIn, Capability, MemorySemantics, Op as Spv, Scope};
 
 use super::{Emitter, values};
 use crate::routine::{MAX_PARAMETERS, Place};
-use crate::spirv::{Expr, Ty};
+use crate::spirv::{Expr, Ty, Writer};
 
 /// A call's arguments, which are few enough for the stack.
-struct Arguments<'w> {
+pub(super) struct Arguments<'w> {
     list: [Expr<'w>; MAX_PARAMETERS],
     count: usize,
 }
 
+impl<'w> std::ops::Deref for Arguments<'w> {
+    type Target = [Expr<'w>];
+
+    fn deref(&self) -> &Self::Target {
+        &self.list[..self.count]
+    }
+}
+
 impl<'w> Arguments<'w> {
-    fn push(&mut self, argument: Expr<'w>) {
+    pub(super) fn new(w: &'w Writer) -> Self {
+        Self { list: [w.u32(0); MAX_PARAMETERS], count: 0 }
+    }
+
+    pub(super) fn push(&mut self, argument: Expr<'w>) {
         self.list[self.count] = argument;
         self.count += 1;
     }
 
     /// Leaves out an argument that has its usual value, and says whether it was given.
-    fn push_unless(&mut self, usual: u64, argument: Expr<'w>) -> bool {
+    pub(super) fn push_unless(&mut self, usual: u64, argument: Expr<'w>) -> bool {
         let is_given = argument.constant() != Some(usual);
         if is_given {
             self.push(argument);
@@ -32,8 +44,13 @@ impl<'w> Arguments<'w> {
 impl<'w> Emitter<'_, 'w> {
     pub(super) fn access(&mut self, value: Value, copy: u32) -> Option<Expr<'w>> {
         let (w, inst, operands) = (self.w, &self.function[value], self.function.operands(value));
-        let mut arguments = Arguments { list: [w.u32(0); MAX_PARAMETERS], count: 0 };
-        let mut place = self.place(operands[0], copy, &mut arguments)?;
+        let mut arguments = Arguments::new(w);
+        let mut place = match (self.function[operands[0]].op, self.layout.stage) {
+            (Op::TEXEL, _) => self.texel(operands[0], copy, &mut arguments)?,
+            (Op::SHARED, Stage::PIXEL) => return None,
+            (Op::SHARED, Stage::VERTEX) if inst.op == Op::ATOMIC => return None,
+            _ => self.place(operands[0], copy, &mut arguments)?,
+        };
 
         let is_read = matches!(inst.op, Op::LOAD | Op::LOAD_FORMATTED);
         for data in &operands[1..operands.len() - 1] {
@@ -45,7 +62,14 @@ impl<'w> Emitter<'_, 'w> {
         // A lane outside the mask may read what it likes, except where that would be reported.
         if !is_read || !matches!((Op(place.op), place.binding), (Op::SHARED | Op::PRIVATE, _) | (_, Some(_))) {
             let is_scalar = is_read && self.choice.is_uniform(value);
-            let has_lane = if is_scalar { w.bool(true) } else { self.layout.has_lane(w) };
+            let has_lane = match self.layout.stage {
+                // Vulkan drops a helper's writes, but then a loop around its atomics might never end.
+                Stage::PIXEL if !is_read && Op(place.op) != Op::PRIVATE => {
+                    !w.built_in(BuiltIn::HelperInvocation, Ty::Bool)
+                }
+                _ if is_scalar => w.bool(true),
+                _ => self.layout.has_lane(w),
+            };
             place.has_mask = arguments.push_unless(1, self.operand(value, operands.len() - 1, copy) & has_lane);
         }
 
@@ -55,7 +79,7 @@ impl<'w> Emitter<'_, 'w> {
         }
         let result = values::type_of(inst.ty);
         let result = if is_read && self.wants_float(value) { result.float() } else { result };
-        Some(self.routines.call(w, (inst.op, inst.immediate), place, result, &arguments.list[..arguments.count]))
+        Some(self.routines.call(w, (inst.op, inst.immediate), place, result, &arguments))
     }
 
     /// Describes a place, and adds the arguments that say where it is.
@@ -92,7 +116,9 @@ impl<'w> Emitter<'_, 'w> {
     }
 
     fn semantics(&self) -> Expr<'w> {
-        let memory = MemorySemantics::UNIFORM_MEMORY | MemorySemantics::WORKGROUP_MEMORY;
+        let mut memory = MemorySemantics::UNIFORM_MEMORY;
+        memory.set(MemorySemantics::WORKGROUP_MEMORY, self.layout.stage == Stage::COMPUTE);
+        memory.set(MemorySemantics::IMAGE_MEMORY, self.function.may_have(Op::TEXEL));
         self.w.u32((MemorySemantics::ACQUIRE_RELEASE | memory).bits())
     }
 
@@ -112,11 +138,13 @@ impl<'w> Emitter<'_, 'w> {
 
     /// A barrier or a fence. The order among a wave's own lanes is seen to by [`meet`](Self::meet).
     pub(super) fn order_memory(&self, value: Value) {
-        let inst = &self.function[value];
+        let (inst, is_compute) = (&self.function[value], self.layout.stage == Stage::COMPUTE);
         let scope = match ir::Scope(inst.immediate as u8) {
-            _ if inst.op == Op::BARRIER => return self.barrier(Scope::Workgroup),
+            _ if inst.op == Op::BARRIER && is_compute => return self.barrier(Scope::Workgroup),
             ir::Scope::WAVE => return,
-            ir::Scope::WORKGROUP => Scope::Workgroup,
+            ir::Scope::WORKGROUP if is_compute => Scope::Workgroup,
+            // In a draw, a wave has no others in its workgroup.
+            ir::Scope::WORKGROUP => return,
             _ => Scope::Device,
         };
         self.w.effect(Spv::MemoryBarrier, &[self.w.u32(scope as u32), self.semantics()]);

@@ -2,18 +2,20 @@
 
 mod block;
 mod control;
+mod graphics;
 mod lanes;
 mod memory;
+mod quad;
 mod values;
 
 use hotshade_plugin_api::compile::{Feature, Refusal, Target};
 use hotshade_plugin_api::ir::analysis::Flow;
-use hotshade_plugin_api::ir::{Function, Lanes, Op, Property, Slot, Value};
+use hotshade_plugin_api::ir::{Function, Lanes, Op, Property, Slot, Stage, Type, Value};
 use rspirv::spirv::{BuiltIn, Capability};
 
 use crate::alu::Alu;
 use crate::mapping::{Choice, WaveLayout};
-use crate::prepared::{Prepared, Setting};
+use crate::prepared::{Prepared, Setting, StageInput};
 use crate::routine::{Place, Routines};
 use crate::spirv::{Expr, Needs, Ty, Writer};
 use crate::structure::Structure;
@@ -32,6 +34,7 @@ struct Emitter<'a, 'w> {
     routines: Routines,
     /// Each one's id and index.
     draw_words: Vec<[u32; 2]>,
+    inputs: Vec<StageInput>,
     has_wide_shared_atomics: bool,
     /// What the target lacks.
     forbidden: Needs,
@@ -55,6 +58,7 @@ pub(crate) fn main(
         values: Values::new(w, function, structure),
         routines: Routines::new(),
         draw_words: Vec::new(),
+        inputs: Vec::new(),
         has_wide_shared_atomics: false,
         forbidden: Needs::of(|_, feature| !target.has(feature)),
     };
@@ -63,12 +67,13 @@ pub(crate) fn main(
 
     let too_large = function.properties.get(Property::SHARED_BYTES) > target.get(Feature::SHARED_BYTES);
     let (target, properties) = (target.clone(), function.properties.clone());
-    let shared_in_workspace = too_large || emitter.has_wide_shared_atomics;
+    let shared_in_workspace = (too_large || emitter.has_wide_shared_atomics) && function.stage == Stage::COMPUTE;
     Ok(Prepared {
         setting: Setting { target, properties, layout: choice.layout, shared_in_workspace },
         sections: w.finish().0,
         prologue,
         draw_words: emitter.draw_words,
+        inputs: emitter.inputs,
         routines: emitter.routines.called,
     })
 }
@@ -83,7 +88,8 @@ impl<'w> Emitter<'_, 'w> {
         }
         match inst.op {
             Op::BARRIER | Op::FENCE => self.order_memory(value),
-            _ if matches!(inst.op.info().lanes, Lanes::Gather | Lanes::Exchange) => self.across_lanes(value)?,
+            Op::FINISH => self.finish(value),
+            op if op.info().lanes == Lanes::Gather || op == Op::SHUFFLE => self.across_lanes(value)?,
             _ => {
                 for copy in 0..self.copies_of(value) {
                     let result = self.for_one_lane(value, copy).ok_or_else(|| self.unsupported(value))?;
@@ -107,13 +113,21 @@ impl<'w> Emitter<'_, 'w> {
 
     fn unsupported(&self, value: Value) -> Refusal {
         let inst = &self.function[value];
-        Refusal::unsupported(format!("backend-spirv cannot write the op {}", inst.op)).at(inst.origin)
+        let place = self.function.operands(value).first().map(|place| self.function[*place].op);
+        let cause = match inst.op {
+            Op::INPUT => "Vulkan's vertex stage has no primitive id, so that can only be exported unchanged".into(),
+            _ if place == Some(Op::SHARED) => {
+                format!("a {} stage cannot have this access to the LDS", self.layout.stage)
+            }
+            op => format!("backend-spirv cannot write the op {op}"),
+        };
+        Refusal::unsupported(cause).at(inst.origin)
     }
 
     #[inline]
     fn copies_of(&self, value: Value) -> u32 {
         // A store of uniform data to a uniform place is made once.
-        if self.copies == 1 || self.choice.is_uniform(value) { 1 } else { self.copies }
+        if self.copies > 1 && self.choice.has_copies(value) { self.copies } else { 1 }
     }
 
     /// An operand in the type that it was computed in.
@@ -129,6 +143,7 @@ impl<'w> Emitter<'_, 'w> {
         let (w, layout, inst) = (self.w, self.layout, &self.function[value]);
         let (operands, index) = (self.function.operands(value), inst.immediate as u32);
         Some(match inst.op {
+            _ if copy > 0 && inst.ty == Type::MASK && self.choice.is_only_first(value) => w.bool(false),
             Op::COPY => self.operand(value, 0, copy),
             Op::SELECT => self.select(value, copy),
             Op::PACK => {
@@ -138,6 +153,16 @@ impl<'w> Emitter<'_, 'w> {
             Op::LOW | Op::HIGH => self.values.get(operands[0], copy).half((inst.op == Op::HIGH).into()),
             Op::EXTRACT => self.word_of(operands[0], index, copy),
             Op::DRAW_WORD => self.draw_word(index),
+            Op::DRAW_WORD_AT => {
+                let number = self.values.int(operands[0], copy);
+                self.routines.call(w, (inst.op, 0), Place::default(), Ty::U32, &[number])
+            }
+            Op::INPUT | Op::INTERPOLATE | Op::BARYCENTRIC | Op::COEFFICIENT => self.input(value)?,
+            Op::EXPORT => self.export(value),
+            Op::SAMPLE | Op::SAMPLE_AT | Op::QUERY_LEVEL => self.sample(value, copy)?,
+            Op::QUAD_SHUFFLE | Op::WHOLE_QUADS => self.within_quad(value, copy),
+            Op::LAUNCHED if layout.stage != Stage::COMPUTE => self.launched(copy),
+            Op::GROUP_ID | Op::LOCAL_ID | Op::WAVE_ID if layout.stage != Stage::COMPUTE => w.u32(0),
             Op::GROUP_ID => w.built_in(BuiltIn::WorkgroupId, Ty::U32x3).part(index),
             Op::LOCAL_ID => layout.local_id(w, copy, index),
             Op::WAVE_ID => layout.wave_id(w),

@@ -6,7 +6,7 @@ use rspirv::spirv::Op as Spv;
 use super::Linker;
 use super::window::{Storage, Window};
 use crate::alu::exact;
-use crate::spirv::Expr;
+use crate::spirv::{Expr, Pointer};
 
 impl<'w> Linker<'w> {
     pub(super) fn atomic(&self, window: &Window<'w>, kind: Atomic, data: Expr<'w>, other: Expr<'w>) -> Expr<'w> {
@@ -19,24 +19,28 @@ impl<'w> Linker<'w> {
                 self.write(window, bytes, &if bytes == 8 { vec![new.half(0), new.half(1)] } else { vec![new] });
                 return old;
             }
-            let pointer = self.pointer(window, data.ty, w.u32(0));
-            let op = match kind {
-                Atomic::COMPARE_SWAP => return pointer.atomic(Spv::AtomicCompareExchange, &[data, other]),
-                Atomic::SWAP => Spv::AtomicExchange,
-                Atomic::ADD => Spv::AtomicIAdd,
-                Atomic::SUB => Spv::AtomicISub,
-                Atomic::SMIN => Spv::AtomicSMin,
-                Atomic::UMIN => Spv::AtomicUMin,
-                Atomic::SMAX => Spv::AtomicSMax,
-                Atomic::UMAX => Spv::AtomicUMax,
-                Atomic::AND => Spv::AtomicAnd,
-                Atomic::OR => Spv::AtomicOr,
-                Atomic::XOR => Spv::AtomicXor,
-                _ => return pointer.update(|old| changed(kind, old, data, other)),
-            };
-            pointer.atomic(op, &[data])
+            through(self.pointer(window, data.ty, w.u32(0)), kind, data, other)
         })
     }
+}
+
+/// Changes what a pointer points to, and gives the old contents.
+pub(super) fn through<'w>(pointer: Pointer<'w>, kind: Atomic, data: Expr<'w>, other: Expr<'w>) -> Expr<'w> {
+    let op = match kind {
+        Atomic::COMPARE_SWAP => return pointer.atomic(Spv::AtomicCompareExchange, &[data, other]),
+        Atomic::SWAP => Spv::AtomicExchange,
+        Atomic::ADD => Spv::AtomicIAdd,
+        Atomic::SUB => Spv::AtomicISub,
+        Atomic::SMIN => Spv::AtomicSMin,
+        Atomic::UMIN => Spv::AtomicUMin,
+        Atomic::SMAX => Spv::AtomicSMax,
+        Atomic::UMAX => Spv::AtomicUMax,
+        Atomic::AND => Spv::AtomicAnd,
+        Atomic::OR => Spv::AtomicOr,
+        Atomic::XOR => Spv::AtomicXor,
+        _ => return pointer.update(|old| changed(kind, old, data, other)),
+    };
+    pointer.atomic(op, &[data])
 }
 
 /// What an atomic leaves in memory.

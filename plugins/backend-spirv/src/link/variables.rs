@@ -3,7 +3,7 @@
 use std::cell::{OnceCell, RefCell};
 
 use hotshade_plugin_api::compile::{Binding, BindingRole, ModuleProperty, Properties, Refusal, Specialisation};
-use hotshade_plugin_api::ir::Property;
+use hotshade_plugin_api::ir::{Property, Stage};
 use rspirv::spirv::{BuiltIn, Decoration, Op as Spv, StorageClass};
 
 use crate::prepared::Setting;
@@ -74,7 +74,7 @@ impl<'w> Variables<'w> {
             }
             Variable::Shared => {
                 let words = self.array(w.type_id(Ty::U32), self.property(Property::SHARED_BYTES) / 4);
-                w.global_variable(StorageClass::Workgroup, words)
+                w.global_variable(self.shared_storage(), words)
             }
             Variable::Private => {
                 let words = self.property(Property::PRIVATE_BYTES) / 4 * self.setting.layout.copies();
@@ -144,14 +144,24 @@ impl<'w> Variables<'w> {
             let path = [w.u32(0), w.u32(index)];
             return w.point_into(self.variable(Variable::Push), StorageClass::PushConstant, Ty::U32, &path);
         }
-        self.element(View { role: BindingRole::DRAW_WORDS, element: Ty::U32, is_coherent: false }, 0, w.u32(index))
+        self.draw_word_at(w.u32(index))
+    }
+
+    /// A draw word whose number is known only when the shader runs.
+    pub(super) fn draw_word_at(&self, index: Expr<'w>) -> Pointer<'w> {
+        self.element(View { role: BindingRole::DRAW_WORDS, element: Ty::U32, is_coherent: false }, 0, index)
+    }
+
+    /// A vertex's wave lies on one invocation, and has the LDS to itself.
+    fn shared_storage(&self) -> StorageClass {
+        if self.setting.layout.stage == Stage::COMPUTE { StorageClass::Workgroup } else { StorageClass::Private }
     }
 
     /// An element of the LDS. Only in the workspace can it be wider than a word.
     pub(super) fn shared(&self, element: Ty, index: Expr<'w>) -> Pointer<'w> {
         let w = self.w;
         if !self.setting.shared_in_workspace {
-            return w.point_into(self.variable(Variable::Shared), StorageClass::Workgroup, Ty::U32, &[index]);
+            return w.point_into(self.variable(Variable::Shared), self.shared_storage(), Ty::U32, &[index]);
         }
         let [id, count] = [BuiltIn::WorkgroupId, BuiltIn::NumWorkgroups].map(|which| w.built_in(which, Ty::U32x3));
         let group = (id.part(2) * count.part(1) + id.part(1)) * count.part(0) + id.part(0);
@@ -182,7 +192,6 @@ impl<'w> Variables<'w> {
                 _ => {}
             }
         }
-        bindings.sort_unstable_by_key(|binding| binding.role);
         Ok((bindings, properties))
     }
 }

@@ -342,10 +342,15 @@ impl<'a> Explorer<'a> {
         self.effort_left = self.effort_left.saturating_sub(1);
         let (op, operands) = (function[value].op, function.operands(value));
         let is_harmless = match (op, operands.last()) {
+            // A pixel may go either way to its end only if it dies on both.
+            (Op::FINISH, Some(kept)) => self.get(*kept) == Held::Mask(Formula::FALSE),
+            (Op::END, _) => !function.may_have(Op::FINISH),
             _ if op.info().effect != Effect::Writes => true,
             // Compilers save whole registers around a call. Nobody reads the scratch of a lane without a thread.
             (Op::STORE, _) if self.branch.is_none() && function[operands[0]].op == Op::PRIVATE => true,
-            (Op::STORE | Op::STORE_FORMATTED | Op::ATOMIC, Some(mask)) => self.get(*mask) == Held::Mask(Formula::FALSE),
+            (Op::STORE | Op::STORE_FORMATTED | Op::ATOMIC | Op::EXPORT, Some(mask)) => {
+                self.get(*mask) == Held::Mask(Formula::FALSE)
+            }
             // A barrier among parted lanes is refused by its position.
             _ => matches!(op, Op::BARRIER | Op::FENCE),
         };
@@ -363,7 +368,8 @@ impl<'a> Explorer<'a> {
         match (op, operands) {
             (Op::COPY, &[source]) => self.get(source),
             (Op::ANY, &[mask]) => self.get(mask).meet(set),
-            (Op::LAUNCHED, _) => [clear, set][usize::from(self.branch.is_some())],
+            (Op::LAUNCHED, _) if self.branch.is_none() => clear,
+            (Op::LAUNCHED, _) => self.old(value),
             (Op::SELECT, &[mask, on, off]) => match self.get(mask) {
                 mask if mask == clear => self.get(off),
                 mask if mask == set => self.get(on),

@@ -7,25 +7,28 @@
 //! 2. [`detour`] shows that where the wave would have dragged the lane along, nothing happens to it.
 //! 3. [`order`] finds the memory accesses that rely on the lanes' moving in step.
 //!
-//! Otherwise one subgroup runs each wave, with as many lanes on each invocation as that takes.
+//! Otherwise one subgroup runs each wave, with as many lanes on each invocation as that takes. A draw has no
+//! subgroups to rely on, so there a wave is one vertex or one quad, and [`spread`] finds what its other lanes add.
 
 mod detour;
 mod formula;
 mod known;
 mod order;
 mod own_path;
+mod spread;
 mod wave;
 
 use std::cell::OnceCell;
 
 use hotshade_plugin_api::compile::{Mapping, Target};
 use hotshade_plugin_api::ir::analysis::{Dominators, Flow, Uniformity};
-use hotshade_plugin_api::ir::{Function, Lanes, Op, Value};
+use hotshade_plugin_api::ir::{Function, Lanes, Op, Stage, Value};
 
 pub(crate) use known::KnownMasks;
 pub(crate) use wave::WaveLayout;
 
 use crate::usage::Usage;
+use spread::Spread;
 
 /// A function with its analyses.
 #[derive(Clone, Copy)]
@@ -38,7 +41,19 @@ struct Subject<'a> {
     usage: &'a Usage,
 }
 
+/// The ops for which a pixel needs the rest of its quad.
+const QUAD_OPS: [Op; 4] = [Op::QUAD_SHUFFLE, Op::WHOLE_QUADS, Op::SAMPLE, Op::QUERY_LEVEL];
+
 impl Subject<'_> {
+    fn needs_its_quad(&self, value: Value) -> bool {
+        self.function.stage == Stage::PIXEL && QUAD_OPS.contains(&self.function[value].op)
+    }
+
+    /// Whether what a helper computes can reach a pixel.
+    fn has_helpers(&self) -> bool {
+        self.function.stage == Stage::PIXEL && self.usage.notable().any(|value| self.needs_its_quad(value))
+    }
+
     fn is_uniform(&self, value: Value) -> bool {
         let analysed = || self.uniformity.get_or_init(|| Uniformity::new(self.function, self.flow)).is_uniform(value);
         let searched = self.uniformity.get().map_or_else(|| self.search_uniform(value, &mut 64), |_| None);
@@ -68,12 +83,21 @@ struct Obstacle {
     at: Value,
 }
 
+/// What says which values an invocation computes more than once.
+enum Copies {
+    /// Lanes run alone.
+    Never,
+    UnlessUniform(Uniformity),
+    AsSpread(Spread),
+}
+
 /// A mapping, with all that the emitter must know to follow it.
 pub(crate) struct Choice {
     pub(crate) layout: WaveLayout,
     pub(crate) usage: Usage,
-    /// `None` if lanes run alone.
-    uniformity: Option<Uniformity>,
+    copies: Copies,
+    /// Helpers must know that they are helpers, since pixels can see what they compute.
+    pub(crate) sees_helpers: bool,
     pub(crate) known: KnownMasks,
     /// The accesses that all of a wave's lanes must reach before any goes on, sorted.
     pub(crate) meetings: Vec<Value>,
@@ -83,21 +107,41 @@ impl Choice {
     /// Whether all the lanes that the mapping runs together hold the same.
     #[inline]
     pub(crate) fn is_uniform(&self, value: Value) -> bool {
-        self.uniformity.as_ref().is_none_or(|uniformity| uniformity.is_uniform(value))
+        match &self.copies {
+            Copies::Never => true,
+            Copies::UnlessUniform(uniformity) => uniformity.is_uniform(value),
+            Copies::AsSpread(_) => false,
+        }
+    }
+
+    /// Whether the value's first copy cannot stand for the others.
+    #[inline]
+    pub(crate) fn has_copies(&self, value: Value) -> bool {
+        if let Copies::AsSpread(spread) = &self.copies { spread.has_copies(value) } else { !self.is_uniform(value) }
+    }
+
+    /// Whether only the first copy of a mask can be set.
+    pub(crate) fn is_only_first(&self, mask: Value) -> bool {
+        matches!(&self.copies, Copies::AsSpread(spread) if spread.is_clear(mask))
     }
 }
 
 /// Takes the cheapest mapping that is right. `allow_one_lane` is off only to test or to time the general one.
 pub(crate) fn choose(function: &Function, flow: &Flow, target: &Target, allow_one_lane: bool) -> Choice {
     let (mut usage, uniformity) = (Usage::new(function, flow), OnceCell::new());
-    let meetings = order::meetings(function, flow, &usage);
-    if allow_one_lane {
+    let is_compute = function.stage == Stage::COMPUTE;
+    let meetings = if is_compute { order::meetings(function, flow, &usage) } else { Vec::new() };
+    // In a draw, a lone lane would miss what the spare lanes write to the LDS.
+    if allow_one_lane
+        && (is_compute || !function.may_have(Op::SHARED) || function.placed().all(|(_, inst)| inst.op != Op::SHARED))
+    {
         let dominators = Dominators::new(function, flow);
         let subject = Subject { function, flow, dominators: &dominators, uniformity: &uniformity, usage: &usage };
         match prove_lanes_independent(subject, &meetings) {
             Ok(known) => {
+                let (layout, sees_helpers) = (WaveLayout::one_lane(function), !is_compute && subject.has_helpers());
                 usage.drop_known(function, &known);
-                return Choice { layout: WaveLayout::one_lane(function), usage, uniformity: None, known, meetings };
+                return Choice { layout, usage, copies: Copies::Never, sees_helpers, known, meetings };
             }
             Err(Obstacle { reason, at }) => {
                 let (mapping, inst) = (Mapping::ONE_LANE, &function[at]);
@@ -105,8 +149,15 @@ pub(crate) fn choose(function: &Function, flow: &Flow, target: &Target, allow_on
             }
         }
     }
-    let uniformity = Some(uniformity.into_inner().unwrap_or_else(|| Uniformity::new(function, flow)));
-    Choice { layout: WaveLayout::general(function, target), usage, uniformity, known: KnownMasks::default(), meetings }
+    let (layout, copies) = if is_compute {
+        let uniformity = uniformity.into_inner().unwrap_or_else(|| Uniformity::new(function, flow));
+        (WaveLayout::general(function, target), Copies::UnlessUniform(uniformity))
+    } else {
+        let spread = Spread::new(function, flow, &usage);
+        (WaveLayout::of_draw(function, spread.is_needed()), Copies::AsSpread(spread))
+    };
+    let (sees_helpers, known) = (function.stage == Stage::PIXEL, KnownMasks::default());
+    Choice { layout, usage, copies, sees_helpers, known, meetings }
 }
 
 fn prove_lanes_independent(subject: Subject<'_>, meetings: &[Value]) -> Result<KnownMasks, Obstacle> {
@@ -121,8 +172,7 @@ fn prove_lanes_independent(subject: Subject<'_>, meetings: &[Value]) -> Result<K
     if let Some(at) = meetings.iter().copied().find(|access| !one_wave() || parted(*access)) {
         return Err(Obstacle { reason: "relies on the order of another lane's access", at });
     }
-    if let Some(at) = path.barriers.iter().copied().find(|barrier| parted(*barrier)) {
-        debug_assert_eq!(function[at].op, Op::BARRIER);
+    if let Some(at) = path.gatherings.iter().copied().find(|gathering| parted(*gathering)) {
         return Err(Obstacle { reason: "lies where lanes may have parted", at });
     }
     Ok(path.known)

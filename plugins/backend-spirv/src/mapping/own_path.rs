@@ -3,7 +3,7 @@
 //! A mask phi at the head of a loop is first guessed to keep the value that it enters with, which is true of EXEC for
 //! a lane that leaves as soon as it can. If a back edge refutes a guess, the walk starts again without it.
 
-use hotshade_plugin_api::ir::{Block, Function, Lanes, Op, Type, Value};
+use hotshade_plugin_api::ir::{Block, Function, Lanes, Op, Stage, Type, Value};
 use smallvec::{SmallVec, smallvec};
 
 use super::formula::{Formula, Formulas};
@@ -30,7 +30,8 @@ pub(super) struct OwnPath {
     inexact: Vec<Formula>,
     pub(super) known: KnownMasks,
     pub(super) partings: Vec<Parting>,
-    pub(super) barriers: Vec<Value>,
+    /// The barriers, and the instructions that need a whole quad.
+    pub(super) gatherings: Vec<Value>,
     /// Some lanes of the last wave have no thread, and the code can tell.
     pub(super) has_spare_lanes: bool,
 }
@@ -39,8 +40,13 @@ pub(super) fn follow(subject: Subject<'_>) -> Result<OwnPath, Obstacle> {
     let mut refuted = Vec::new();
     for walk in 0.. {
         let guessing = walk < MAX_GUESSING_WALKS;
-        let mut walker =
-            Walker { subject, path: OwnPath::new(subject.function), guesses: Vec::new(), phis: Vec::new() };
+        let mut walker = Walker {
+            subject,
+            path: OwnPath::new(subject.function),
+            guesses: Vec::new(),
+            phis: Vec::new(),
+            launched: None,
+        };
         for (block, position) in subject.flow.order().iter().zip(0..) {
             walker.enter(*block, |phi| guessing && refuted.binary_search(&phi).is_err());
             walker.run(*block, position)?;
@@ -74,7 +80,7 @@ impl OwnPath {
             inexact: vec![Formula::FALSE; function.value_count()],
             known: KnownMasks::default(),
             partings: Vec::new(),
-            barriers: Vec::new(),
+            gatherings: Vec::new(),
             has_spare_lanes: false,
         }
     }
@@ -99,6 +105,8 @@ struct Walker<'a> {
     guesses: Vec<(Value, Option<bool>)>,
     /// All the live mask phis.
     phis: Vec<Value>,
+    /// Whether the lane is launched, which it is unless it may be a helper.
+    launched: Option<Formula>,
 }
 
 impl Walker<'_> {
@@ -192,10 +200,9 @@ impl Walker<'_> {
             if inst.ty == Type::MASK {
                 self.path.masks[value.index()] = self.formula_of(value, facts);
             }
-            if inst.op == Op::BARRIER {
-                self.path.barriers.push(value);
-            }
-            if !matches!(inst.op.info().lanes, Lanes::Each | Lanes::Differ) && !self.sees_only_itself(value) {
+            if inst.op == Op::BARRIER || self.subject.needs_its_quad(value) {
+                self.path.gatherings.push(value);
+            } else if !matches!(inst.op.info().lanes, Lanes::Each | Lanes::Differ) && !self.sees_only_itself(value) {
                 return Err(Obstacle { reason: "looks at other lanes", at: value });
             }
         }
@@ -235,8 +242,16 @@ impl Walker<'_> {
                 self.path.formulas.select(condition, on, off)
             }
             Op::LAUNCHED => {
-                self.path.has_spare_lanes = true;
-                Formula::TRUE
+                self.path.has_spare_lanes = function.stage == Stage::COMPUTE;
+                let (subject, formulas) = (self.subject, &mut self.path.formulas);
+                *self
+                    .launched
+                    .get_or_insert_with(|| if subject.has_helpers() { formulas.unknown() } else { Formula::TRUE })
+            }
+            Op::WHOLE_QUADS if function[operands[0]].op == Op::LAUNCHED => Formula::TRUE,
+            Op::WHOLE_QUADS => {
+                let (own, others) = (mask(0), self.path.formulas.unknown());
+                self.path.formulas.or(own, others)
             }
             Op::ANY => {
                 let a = mask(0);

@@ -1,7 +1,7 @@
 //! Where each lane of a wave lives on the host, and how an invocation finds out which lanes are its own.
 
 use hotshade_plugin_api::compile::{Feature, Mapping, Target};
-use hotshade_plugin_api::ir::Function;
+use hotshade_plugin_api::ir::{Function, Stage};
 use rspirv::spirv::{BuiltIn, Capability};
 
 use crate::spirv::{Expr, Ty, Writer};
@@ -10,17 +10,33 @@ use crate::spirv::{Expr, Ty, Writer};
 ///
 /// In the general mappings, lane `copy * subgroup + invocation` is the invocation's `copy`th. A subgroup that is
 /// wider than the wave has spare invocations, which follow the same branches and touch nothing.
+///
+/// A vertex stage's `subgroup` is one invocation, and a pixel stage's is a quad. There, only the first copy is real.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct WaveLayout {
+    pub(crate) stage: Stage,
     pub(crate) wave: u32,
     pub(crate) group: [u32; 3],
     /// The invocations that run one wave: zero in the one-lane mapping, and 1 on a host without subgroups.
     pub(crate) subgroup: u32,
+    /// Some value has to be computed for more than the first copy.
+    pub(crate) has_copies: bool,
 }
 
 impl WaveLayout {
     pub(super) fn one_lane(function: &Function) -> Self {
-        Self { wave: function.wave_size(), group: function.group_size(), subgroup: 0 }
+        Self {
+            stage: function.stage,
+            wave: function.wave_size(),
+            group: function.group_size(),
+            subgroup: 0,
+            has_copies: false,
+        }
+    }
+
+    /// A wave of one vertex or one quad.
+    pub(super) fn of_draw(function: &Function, has_copies: bool) -> Self {
+        Self { subgroup: if function.stage == Stage::PIXEL { 4 } else { 1 }, has_copies, ..Self::one_lane(function) }
     }
 
     /// With the widest subgroup that the wave fills, or else the narrowest there is.
@@ -32,7 +48,7 @@ impl WaveLayout {
             0 => 1 << sizes.trailing_zeros(),
             filled => 1 << filled.ilog2(),
         };
-        Self { subgroup, ..layout }
+        Self { subgroup, has_copies: true, ..layout }
     }
 
     pub(crate) fn is_one_lane(self) -> bool {
@@ -45,16 +61,23 @@ impl WaveLayout {
     }
 
     pub(crate) fn mapping(self) -> Mapping {
-        match self.copies() {
+        match (self.copies(), self.stage) {
             _ if self.is_one_lane() => Mapping::ONE_LANE,
-            1 => Mapping::SUBGROUP,
+            (1, Stage::VERTEX) => Mapping::ONE_LANE,
+            (1, Stage::PIXEL) => Mapping::QUAD,
+            (1, _) => Mapping::SUBGROUP,
             _ => Mapping::SEVERAL_LANES,
         }
     }
 
-    /// How many lanes each invocation carries.
+    /// How many lanes each invocation stands for.
+    pub(crate) fn lanes_each(self) -> u32 {
+        self.wave.checked_div(self.subgroup).map_or(1, |lanes| lanes.max(1))
+    }
+
+    /// How many of those it may have to compute.
     pub(crate) fn copies(self) -> u32 {
-        self.wave.checked_div(self.subgroup).map_or(1, |copies| copies.max(1))
+        if self.has_copies { self.lanes_each() } else { 1 }
     }
 
     pub(crate) fn threads(self) -> u32 {
@@ -73,7 +96,10 @@ impl WaveLayout {
 
     /// The invocation's place among those that run its wave.
     pub(crate) fn invocation(self, w: &Writer) -> Expr<'_> {
-        if !self.uses_subgroups() {
+        if self.stage == Stage::PIXEL {
+            w.need(Capability::GroupNonUniformQuad);
+            return w.built_in(BuiltIn::SubgroupLocalInvocationId, Ty::U32) & 3;
+        } else if !self.uses_subgroups() {
             return w.u32(0);
         }
         w.need(Capability::GroupNonUniform);
@@ -87,7 +113,7 @@ impl WaveLayout {
 
     pub(crate) fn lane_id<'w>(self, w: &'w Writer, copy: Expr<'w>) -> Expr<'w> {
         match self.subgroup {
-            0 => w.built_in(BuiltIn::LocalInvocationIndex, Ty::U32) & (self.wave - 1),
+            0 if self.stage == Stage::COMPUTE => w.built_in(BuiltIn::LocalInvocationIndex, Ty::U32) & (self.wave - 1),
             wider if wider > self.wave => self.invocation(w) & (self.wave - 1),
             subgroup => self.invocation(w) + copy * subgroup,
         }

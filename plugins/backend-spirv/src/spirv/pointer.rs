@@ -42,7 +42,14 @@ impl Writer {
         self.op(Op::ArrayLength, Ty::U32, &[self.literal(id), self.literal(0)])
     }
 
-    fn pointer<'w>(&'w self, op: Op, storage: StorageClass, pointee: Ty, operands: &[Expr<'w>]) -> Pointer<'w> {
+    /// An instruction that gives a pointer.
+    pub(crate) fn pointer<'w>(
+        &'w self,
+        op: Op,
+        storage: StorageClass,
+        pointee: Ty,
+        operands: &[Expr<'w>],
+    ) -> Pointer<'w> {
         let ty = self.shared_type(Op::TypePointer, &[storage as u32, self.type_id(pointee)]);
         let id = self.id();
         self.op_into(op, ty, id, operands);
@@ -51,6 +58,11 @@ impl Writer {
 }
 
 impl<'w> Pointer<'w> {
+    /// As an operand.
+    pub(crate) fn id(self) -> Expr<'w> {
+        self.id
+    }
+
     /// The memory operands, and how many of them there are: only a physical pointer must have them.
     fn access(self) -> ([Expr<'w>; 2], usize) {
         let flags = if self.volatile { MemoryAccess::ALIGNED | MemoryAccess::VOLATILE } else { MemoryAccess::ALIGNED };
@@ -89,7 +101,7 @@ impl<'w> Pointer<'w> {
             return old;
         }
         // Not the atomic's own result, which lavapipe loses once other invocations go round again.
-        let mut old = self.load();
+        let mut old = if self.storage == StorageClass::Image { self.atomic(Op::AtomicLoad, &[]) } else { self.load() };
         self.id.w.repeat([old], |[expected]| {
             old = expected;
             let found = self.atomic(Op::AtomicCompareExchange, &[change(expected), expected]);

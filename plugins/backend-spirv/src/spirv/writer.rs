@@ -38,7 +38,7 @@ pub(crate) enum Opcode {
 pub(crate) struct Needs(pub(crate) u32);
 
 impl Needs {
-    pub(crate) const ROWS: [(Capability, Feature); 9] = [
+    pub(crate) const ROWS: [(Capability, Feature); 10] = [
         (Capability::Int64, Feature::INT64),
         (Capability::Float64, Feature::FLOAT64),
         (Capability::Int64Atomics, Feature::INT64_ATOMICS),
@@ -48,6 +48,7 @@ impl Needs {
         (Capability::GroupNonUniformBallot, Feature::SUBGROUP_SIZES),
         (Capability::GroupNonUniformShuffle, Feature::SUBGROUP_SIZES),
         (Capability::GroupNonUniformArithmetic, Feature::SUBGROUP_ARITHMETIC),
+        (Capability::GroupNonUniformQuad, Feature::QUAD_OPERATIONS),
     ];
 
     /// The rows that `wanted` picks.
@@ -241,6 +242,11 @@ impl Writer {
         RefMut::map(self.0.borrow_mut(), |state| &mut state.sections.code)
     }
 
+    /// The types, constants and variables, for a constant of a type that no expression has.
+    pub(crate) fn declarations(&self) -> RefMut<'_, Vec<u32>> {
+        RefMut::map(self.0.borrow_mut(), |state| &mut state.sections.declarations)
+    }
+
     #[inline]
     pub(crate) fn id(&self) -> Id {
         self.0.borrow_mut().id()
@@ -304,14 +310,18 @@ impl Writer {
         id
     }
 
+    /// The variable of a built-in input, if it has been read.
+    pub(crate) fn declared_built_in(&self, which: BuiltIn) -> Option<Id> {
+        self.0.borrow().sections.built_ins.iter().find(|[name, _]| *name == which as u32).map(|[_, id]| *id)
+    }
+
     /// Reads a built-in input.
     pub(crate) fn built_in(&self, which: BuiltIn, ty: Ty) -> Expr<'_> {
-        let known = self.0.borrow().sections.built_ins.iter().find(|[name, _]| *name == which as u32).copied();
-        let [_, variable] = known.unwrap_or_else(|| {
+        let variable = self.declared_built_in(which).unwrap_or_else(|| {
             let variable = self.global_variable(StorageClass::Input, self.type_id(ty));
             self.annotate(Op::Decorate, &[variable, Decoration::BuiltIn as u32, which as u32]);
             self.0.borrow_mut().sections.built_ins.push([which as u32, variable]);
-            [which as u32, variable]
+            variable
         });
         self.op(Op::Load, ty, &[self.literal(variable)])
     }
