@@ -3,7 +3,7 @@
 //! They fold only what the guest's register model makes common: halves that are packed again, masks that pass
 //! through bits, selects and ands under a full EXEC. Arithmetic is left to the passes.
 
-use super::{Access, Atomic, Block, FloatMode, Formatted, Function, Op, Predicate, Scope, Slot, Type, Value};
+use super::{Access, Atomic, Block, FloatMode, Formatted, Function, Op, Predicate, Scope, Slot, Type, Value, evaluate};
 
 const RECENT_CONSTANTS: usize = 256;
 
@@ -13,6 +13,7 @@ pub struct Builder<'f> {
     block: Block,
     before: Option<Value>,
     origin: u32,
+    computes_constants: bool,
     float_mode: FloatMode,
     wave_size: u32,
     /// Constants by a hash of their bits. A collision costs only a second copy.
@@ -23,7 +24,7 @@ impl<'f> Builder<'f> {
     /// A builder at the end of the entry block.
     pub fn new(function: &'f mut Function) -> Self {
         let (wave_size, constants, float_mode) = (function.wave_size(), [None; RECENT_CONSTANTS], FloatMode::default());
-        Self { function, block: Block::ENTRY, before: None, origin: 0, float_mode, wave_size, constants }
+        Self { function, block: Block::ENTRY, before: None, origin: 0, computes_constants: false, float_mode, wave_size, constants }
     }
 
     /// The function so far.
@@ -75,6 +76,12 @@ impl<'f> Builder<'f> {
         self.float_mode = mode;
     }
 
+    /// Sets whether an op that has only constant operands gives a constant. It is off at first, as it takes time.
+    #[inline]
+    pub fn compute_constants(&mut self, on: bool) {
+        self.computes_constants = on;
+    }
+
     /// Adds any instruction whose type follows from its row and its operands, without folding.
     #[inline]
     pub fn emit(&mut self, op: Op, operands: &[Value], immediate: u64) -> Value {
@@ -93,10 +100,10 @@ impl<'f> Builder<'f> {
     #[inline(always)]
     pub fn emit_typed(&mut self, op: Op, ty: Type, operands: &[Value], immediate: u64) -> Value {
         // The count is mostly known to the caller, and a copy of the code for each has no loop.
-        match (self.before, operands) {
-            (None, &[a]) => self.append(op, ty, [a], immediate),
-            (None, &[a, b]) => self.append(op, ty, [a, b], immediate),
-            (None, &[a, b, c]) => self.append(op, ty, [a, b, c], immediate),
+        match (self.before.is_none() & !self.computes_constants, operands) {
+            (true, &[a]) => self.append(op, ty, [a], immediate),
+            (true, &[a, b]) => self.append(op, ty, [a, b], immediate),
+            (true, &[a, b, c]) => self.append(op, ty, [a, b, c], immediate),
             _ => self.insert(op, ty, operands, immediate),
         }
     }
@@ -107,9 +114,20 @@ impl<'f> Builder<'f> {
     }
 
     fn insert(&mut self, op: Op, ty: Type, operands: &[Value], immediate: u64) -> Value {
+        if self.computes_constants && let Some(bits) = self.computed(op, operands, immediate) {
+            return self.constant(ty, bits);
+        }
         let value = self.function.add_inst(op, ty, operands, immediate, self.origin);
         self.function.place(value, self.block, self.before);
         value
+    }
+
+    fn computed(&self, op: Op, operands: &[Value], immediate: u64) -> Option<u64> {
+        let mut bits = [0; 3];
+        for (bits, operand) in bits.iter_mut().zip(operands) {
+            *bits = self.function.as_constant(*operand)?;
+        }
+        evaluate(op, self.function[*operands.first()?].ty, immediate, bits.get(..operands.len())?)
     }
 
     /// The operands of `value`, if it is an `op`.
