@@ -24,7 +24,16 @@ impl<'f> Builder<'f> {
     /// A builder at the end of the entry block.
     pub fn new(function: &'f mut Function) -> Self {
         let (wave_size, constants, float_mode) = (function.wave_size(), [None; RECENT_CONSTANTS], FloatMode::default());
-        Self { function, block: Block::ENTRY, before: None, origin: 0, computes_constants: false, float_mode, wave_size, constants }
+        Self {
+            function,
+            block: Block::ENTRY,
+            before: None,
+            origin: 0,
+            computes_constants: false,
+            float_mode,
+            wave_size,
+            constants,
+        }
     }
 
     /// The function so far.
@@ -114,7 +123,9 @@ impl<'f> Builder<'f> {
     }
 
     fn insert(&mut self, op: Op, ty: Type, operands: &[Value], immediate: u64) -> Value {
-        if self.computes_constants && let Some(bits) = self.computed(op, operands, immediate) {
+        if self.computes_constants
+            && let Some(bits) = self.computed(op, operands, immediate)
+        {
             return self.constant(ty, bits);
         }
         let value = self.function.add_inst(op, ty, operands, immediate, self.origin);

@@ -10,7 +10,7 @@ mod launch;
 mod listing;
 mod lower;
 
-use hotshade_plugin_api::compile::{Feature, Frontend, Refusal, Request, Survey};
+use hotshade_plugin_api::compile::{Frontend, Refusal, Request, Survey};
 use hotshade_plugin_api::ir::Function;
 use hotshade_plugin_api::{Options, Plugin};
 
@@ -18,7 +18,7 @@ pub use coverage::{Opcode, opcodes};
 pub use listing::{Line, disassemble};
 
 use flow::{Graph, Trace};
-use launch::Launch;
+use launch::{Interface, Launch, Registers};
 
 /// The frontend for RDNA code.
 pub struct Rdna;
@@ -37,16 +37,19 @@ impl Plugin for Rdna {
 
 impl Frontend for Rdna {
     fn survey(&self, request: &Request<'_>) -> Result<Survey, Refusal> {
-        let launch = Launch::new(request)?;
+        let mut registers = Registers::new(request);
+        let launch = Launch::new(&mut registers)?;
         let trace = Trace::follow(request, &launch, true)?;
-        Ok(Survey::new(trace.lengths(), launch::registers_that_matter(request)))
+        Interface::new(&mut registers, &launch, trace.uses);
+        Ok(Survey::new(trace.lengths(), registers.read))
     }
 
     fn translate(&self, request: &Request<'_>) -> Result<Vec<Function>, Refusal> {
-        let launch = Launch::new(request)?;
+        let mut registers = Registers::new(request);
+        let launch = Launch::new(&mut registers)?;
         let trace = Trace::follow(request, &launch, false)?;
+        let interface = Interface::new(&mut registers, &launch, trace.uses);
         let graph = Graph::new(&trace)?;
-        let exact = request.target().has(Feature::EXACT_FLOATS);
-        Ok(vec![lower::function(&launch, &trace, &graph, exact)?])
+        Ok(vec![lower::function(&launch, &interface, &trace, &graph, request.target())?])
     }
 }

@@ -3,6 +3,7 @@
 //! Blocks are visited in the order of control flow, so operands are folded before their users and one sweep is enough.
 //! Only a loop can teach a phi something afterwards: that EXEC comes round unchanged, say. That earns another sweep.
 
+mod fields;
 mod masks;
 mod rules;
 
@@ -130,13 +131,14 @@ impl Sweep<'_> {
                 Folded::Constant(bits) => return self.function.replace_with_constant(value, bits),
                 Folded::Value(other) => return self.function.replace_with_value(value, other),
                 Folded::Nothing => return self.function.remove(value),
+                Folded::Nullary(op) => self.function.replace(value, op, &[], 0),
                 Folded::Unary(op, a) => self.function.replace(value, op, &[a], 0),
                 Folded::Binary(op, a, b) => self.function.replace(value, op, &[a, b], 0),
                 Folded::WithConstant(op, a, bits) => {
                     let constant = self.function.add_constant(self.function[a].ty, bits);
                     self.function.replace(value, op, &[a, constant], 0);
                 }
-                Folded::Select(operands) => self.function.replace(value, Op::SELECT, &operands, 0),
+                Folded::Ternary(op, operands) => self.function.replace(value, op, &operands, 0),
             }
         }
     }

@@ -4,7 +4,7 @@
 
 use hotshade_plugin_api::ir::{Function, Lanes, Op, Type, Value, evaluate};
 
-use crate::masks;
+use crate::{fields, masks};
 
 /// What stands for an instruction.
 pub enum Folded {
@@ -12,11 +12,12 @@ pub enum Folded {
     Value(Value),
     /// It has no result and no effect.
     Nothing,
+    Nullary(Op),
     Unary(Op, Value),
     Binary(Op, Value, Value),
     /// A binary op whose second operand is a new constant of the first one's type.
     WithConstant(Op, Value, u64),
-    Select([Value; 3]),
+    Ternary(Op, [Value; 3]),
 }
 
 /// Rules out most instructions of a typical shader at a glance.
@@ -45,10 +46,19 @@ pub fn fold(function: &Function, value: Value) -> Option<Folded> {
     }
     match (inst.op, operands) {
         (Op::SELECT, &[mask, on, off]) => select(function, mask, on, off),
-        (Op::STORE | Op::STORE_FORMATTED, &[.., mask]) => (function.as_constant(mask)? == 0).then_some(Folded::Nothing),
-        (Op::UBFE | Op::SBFE, &[_, _, count]) => {
-            (function.as_constant(count)? % 32 == 0).then_some(Folded::Constant(0))
+        (Op::STORE | Op::STORE_FORMATTED | Op::EXPORT, &[.., mask]) => {
+            (function.as_constant(mask)? == 0).then_some(Folded::Nothing)
         }
+        (Op::UBFE | Op::SBFE, &[a, offset, count]) => match function.as_constant(count)? % 32 {
+            0 => Some(Folded::Constant(0)),
+            width => {
+                // A signed field that reaches past the top has the top bit among its own.
+                let field = ((1u32 << width) - 1) << (function.as_constant(offset)? % 32);
+                Some(Folded::Ternary(inst.op, [fields::holder(function, a, field)?, offset, count]))
+            }
+        },
+        (Op::FINISH, &[kept]) => (function.as_constant(kept) == Some(1) || function[kept].op == Op::LAUNCHED)
+            .then_some(Folded::Nullary(Op::END)),
         (_, &[a]) => unary(function, value, a),
         (op, &[a, b]) => binary(function, op, a, b).or_else(|| masks::simplify(function, value)),
         _ => None,
@@ -71,9 +81,9 @@ fn select(function: &Function, mask: Value, on: Value, off: Value) -> Option<Fol
     } else if function.is_same(on, off) {
         Some(Folded::Value(on))
     } else if let Some([_, on, _]) = arm(on) {
-        Some(Folded::Select([mask, on, off]))
+        Some(Folded::Ternary(Op::SELECT, [mask, on, off]))
     } else if let Some([_, _, off]) = arm(off) {
-        Some(Folded::Select([mask, on, off]))
+        Some(Folded::Ternary(Op::SELECT, [mask, on, off]))
     } else if function[on].ty == Type::MASK {
         match (function.as_constant(on), function.as_constant(off)) {
             (_, Some(0)) => Some(Folded::Binary(Op::AND, mask, on)),
@@ -89,7 +99,11 @@ fn select(function: &Function, mask: Value, on: Value, off: Value) -> Option<Fol
 fn unary(function: &Function, value: Value, a: Value) -> Option<Folded> {
     let (inst, inner) = (&function[value], function.operands(a));
     let same = match (inst.op, function[a].op) {
-        (Op::COPY, _) | (Op::FABS, Op::FABS) | (Op::ANY, Op::ANY | Op::CONST) => a,
+        (Op::COPY, _)
+        | (Op::FABS, Op::FABS)
+        | (Op::ANY, Op::ANY | Op::CONST)
+        | (Op::WHOLE_QUADS, Op::WHOLE_QUADS | Op::CONST) => a,
+        (Op::QUAD_SHUFFLE, _) if is_uniform(function, a) => a,
         (Op::NOT, Op::NOT) | (Op::FNEG, Op::FNEG) | (Op::BIT_REVERSE, Op::BIT_REVERSE) | (Op::LOW, Op::PACK) => {
             inner[0]
         }
@@ -136,6 +150,18 @@ fn with_constant(function: &Function, op: Op, a: Value, bits: u64) -> Option<Fol
         }
         Op::OR | Op::UMAX | Op::ULE if bits == all => Some(Folded::Constant(all)),
         Op::XOR if bits == all => Some(Folded::Unary(Op::NOT, a)),
+        Op::AND
+            if ty == Type::B32
+                && let Some(part) = fields::holder(function, a, bits as u32) =>
+        {
+            Some(Folded::WithConstant(op, part, bits))
+        }
+        Op::LSHR
+            if ty == Type::B32
+                && let Some(part) = fields::holder(function, a, u32::MAX << (bits % 32)) =>
+        {
+            Some(Folded::WithConstant(op, part, bits))
+        }
         // Masks are left as they are nested, since that tells a backend which lanes lie within which.
         Op::IADD | Op::IMUL | Op::AND | Op::OR | Op::XOR if ty != Type::MASK => {
             let [x, y] = function.as_op(a, op)?;

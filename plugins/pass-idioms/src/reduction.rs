@@ -23,15 +23,18 @@ fn trace(function: &Function, read_lane: Value) -> Option<(Atomic, Value)> {
     let mut lanes = 1u64 << (function.as_constant(lane)? % size);
     for _ in 0..MAX_STEPS {
         let [a, b] = function.as_op(value, op)?;
-        let moved = |from_other, own| {
-            let [source, lane] =
-                function.as_op(from_other, Op::SHUFFLE).or(function.as_op(from_other, Op::READ_LANE))?;
-            (source == own).then_some((source, lane))
+        let moves = |moved: Value, own| {
+            matches!(function[moved].op, Op::SHUFFLE | Op::READ_LANE | Op::QUAD_SHUFFLE)
+                && function.operands(moved)[0] == own
         };
-        let (source, other) = moved(a, b).or(moved(b, a))?;
+        let (moved, source) = [(a, b), (b, a)].into_iter().find(|(moved, own)| moves(*moved, *own))?;
         let before = lanes;
         for lane in (0..size).filter(|lane| before >> lane & 1 != 0) {
-            let other = 1 << (in_lane(function, other, lane, &mut { EFFORT })? % size);
+            let other = match *function.operands(moved) {
+                [_, other] => in_lane(function, other, lane, &mut { EFFORT })? % size,
+                _ => lane & !3 | function[moved].immediate >> (2 * (lane % 4)) & 3,
+            };
+            let other = 1 << other;
             if lanes & other != 0 && matches!(op, Op::IADD | Op::XOR) {
                 return None;
             }

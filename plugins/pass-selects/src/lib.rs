@@ -126,12 +126,15 @@ impl Walk<'_> {
                     self.read(newer, self.narrowed(read, older));
                 }
             }
-            (Op::LOAD | Op::STORE | Op::LOAD_FORMATTED | Op::STORE_FORMATTED | Op::ATOMIC, [rest @ .., mask]) => {
+            (
+                Op::LOAD | Op::STORE | Op::LOAD_FORMATTED | Op::STORE_FORMATTED | Op::ATOMIC | Op::EXPORT,
+                [rest @ .., mask],
+            ) => {
                 self.read(*mask, Read::Everywhere);
                 let lanes = self.narrowed(Read::Everywhere, *mask);
                 rest.iter().for_each(|operand| self.read(*operand, lanes));
             }
-            (Op::AND, _) => operands.iter().for_each(|operand| self.read(*operand, read)),
+            (Op::AND | Op::SAMPLE_AT, _) => operands.iter().for_each(|operand| self.read(*operand, read)),
             _ => operands.iter().for_each(|operand| self.read(*operand, Read::Everywhere)),
         }
     }

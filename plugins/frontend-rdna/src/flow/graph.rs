@@ -1,4 +1,9 @@
-//! The blocks of a shader in reverse postorder, with a copy of each callee for every call.
+//! The blocks of a shader, with only the edges that close a loop leading backwards.
+//!
+//! There is a copy of each callee for every call.
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
 
 use hotshade_plugin_api::compile::Refusal;
 use rustc_hash::FxHashMap;
@@ -175,6 +180,29 @@ fn reverse_postorder(nodes: &[Node]) -> Vec<u32> {
     order
 }
 
+/// The order of the code, as far as it agrees with the edges that lead forwards in a reverse postorder. Compilers keep
+/// a loop's blocks together, where a search may put all that follows the loop among them.
+fn in_code_order(nodes: &[Node], order: &[u32]) -> Vec<u32> {
+    let (mut positions, mut waits_for) = (vec![0; nodes.len()], vec![0u32; nodes.len()]);
+    (0u32..).zip(order).for_each(|(position, node)| positions[*node as usize] = position);
+    let later = |node: u32| {
+        let (targets, positions) = (nodes[node as usize].exit.edges().iter().map(|edge| edge.to), &positions);
+        targets.filter(move |target| positions[*target as usize] > positions[node as usize])
+    };
+    order.iter().flat_map(|node| later(*node)).for_each(|target| waits_for[target as usize] += 1);
+    let (mut ready, mut sorted) = (BinaryHeap::from([Reverse((Location::ENTRY, 0))]), Vec::with_capacity(order.len()));
+    while let Some(Reverse((_, node))) = ready.pop() {
+        sorted.push(node);
+        for target in later(node) {
+            waits_for[target as usize] -= 1;
+            if waits_for[target as usize] == 0 {
+                ready.push(Reverse((nodes[target as usize].start, target)));
+            }
+        }
+    }
+    sorted
+}
+
 impl Graph {
     pub fn new(trace: &Trace<'_>) -> Result<Self, Refusal> {
         let (frames, unfinished) = Default::default();
@@ -187,7 +215,10 @@ impl Graph {
             expansion.finish(node, frame)?;
         }
 
-        let order = reverse_postorder(&expansion.nodes);
+        let mut order = reverse_postorder(&expansion.nodes);
+        if expansion.frames.is_empty() && !order.is_sorted_by_key(|node| expansion.nodes[*node as usize].start) {
+            order = in_code_order(&expansion.nodes, &order);
+        }
         let mut numbers = vec![0; expansion.nodes.len()];
         for (number, &node) in (0..).zip(&order) {
             numbers[node as usize] = number;

@@ -6,11 +6,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
-use hotshade_plugin_api::compile::{Refusal, Request, register};
+use hotshade_plugin_api::compile::{Refusal, Request};
 
 use super::{Location, Trace};
 use crate::isa::{Instruction, Operand, Type, code};
-use crate::launch::Launch;
+use crate::launch::{Launch, UserData};
 use crate::lower::Lowering;
 
 /// The most values that one register is followed with, and so the largest jump table.
@@ -50,6 +50,7 @@ struct Search<'s, 'a> {
     trace: &'s Trace<'a>,
     request: &'s Request<'a>,
     wave64: bool,
+    user_data: UserData,
     has_addresses: bool,
     states: BTreeMap<Location, State>,
     waiting: BTreeSet<Location>,
@@ -67,9 +68,11 @@ pub fn resolve<'a>(
 ) -> Result<Jumps, Refusal> {
     let found = Jumps { destinations: BTreeMap::new(), words_read: vec![0; request.programs().len()] };
     let (states, waiting, callees) = Default::default();
-    let wave64 = launch.wave64;
-    let mut search = Search { trace, request, wave64, has_addresses, states, waiting, callees, steps: 0, found };
-    search.reach(Location::ENTRY, &(0..launch.user_sgprs).map(|sgpr| ((sgpr, 0), Known::UserData(sgpr))).collect());
+    let Launch { wave64, user_data, .. } = *launch;
+    let mut search =
+        Search { trace, request, wave64, user_data, has_addresses, states, waiting, callees, steps: 0, found };
+    let words = (0..user_data.count).map(|word| ((user_data.first_sgpr + word, 0), Known::UserData(word)));
+    search.reach(Location::ENTRY, &words.collect());
     while let Some(start) = search.waiting.pop_first() {
         search.walk(start)?;
     }
@@ -236,7 +239,7 @@ impl Search<'_, '_> {
             self.callees.push(sgpr);
         }
         let index = 1 + self.callees.iter().take_while(|known| **known != sgpr).count();
-        let word = |sgpr: u16| u64::from(self.request.register(register::COMPUTE_USER_DATA_0 + 4 * u32::from(sgpr)));
+        let word = |sgpr: u16| u64::from(self.request.register(self.user_data.first_register + 4 * u32::from(sgpr)));
         let address = word(sgpr) | word(sgpr + 1) << 32;
         match self.request.programs().get(index) {
             Some(program) if program.address() == address || !self.has_addresses => {

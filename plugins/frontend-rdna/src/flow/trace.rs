@@ -4,8 +4,8 @@ use hotshade_plugin_api::compile::{Program, Refusal, Request};
 
 use super::pointers::{self, Destinations, Jumps};
 use super::{Location, MAX_WORDS};
-use crate::isa::{DecodeError, Instruction, Row, identify, is_short_vector};
-use crate::launch::Launch;
+use crate::isa::{DecodeError, Encoding, Instruction, Row, Type, identify, is_short_vector};
+use crate::launch::{Launch, Uses};
 use crate::lower::Lowering;
 
 /// A word's mark: the length of the instruction that starts there, and these flags.
@@ -26,6 +26,7 @@ pub struct Trace<'a> {
     pub(super) blocks: usize,
     /// The VGPRs and lanes that `v_writelane` names outright, sorted.
     pub spill_lanes: Vec<(u16, u8)>,
+    pub uses: Uses,
 }
 
 /// Marks a run of the one-word vector instructions that most code consists of, and gives the word after it.
@@ -40,8 +41,15 @@ impl<'a> Trace<'a> {
     pub fn follow(request: &Request<'a>, launch: &Launch, has_addresses: bool) -> Result<Self, Refusal> {
         let programs = request.programs();
         let marks = vec![Vec::new(); programs.len()];
-        let mut trace =
-            Self { programs, wave64: launch.wave64, marks, jumps: None, blocks: 0, spill_lanes: Vec::new() };
+        let mut trace = Self {
+            programs,
+            wave64: launch.wave64,
+            marks,
+            jumps: None,
+            blocks: 0,
+            spill_lanes: Vec::new(),
+            uses: Uses::default(),
+        };
         let mut waiting = vec![Location::ENTRY];
         while let Some(start) = waiting.pop() {
             trace.blocks += 1;
@@ -95,8 +103,11 @@ impl<'a> Trace<'a> {
                 *mark |= ENDS_BLOCK;
                 break Some((at, row, length));
             }
-            if matches!(row.lowering, Lowering::WriteLane) {
-                self.note_spill(at)?;
+            match row.lowering {
+                Lowering::WriteLane => self.note_spill(at)?,
+                Lowering::Interpolate(_) | Lowering::Export => self.note_use(at)?,
+                Lowering::Store(..) | Lowering::Paired(_) => self.uses.lds |= row.encoding == Encoding::Ds,
+                _ => {}
             }
             word += length;
         };
@@ -113,6 +124,19 @@ impl<'a> Trace<'a> {
         {
             self.spill_lanes.insert(position, (inst.dst[0].code, lane));
         }
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn note_use(&mut self, at: Location) -> Result<(), Refusal> {
+        let inst = self.decode(at)?;
+        if matches!(inst.row.lowering, Lowering::Export) {
+            self.uses.targets |= 1 << inst.export_target();
+            return Ok(());
+        }
+        let (attribute, term) = inst.attribute();
+        self.uses.attributes |= 1 << (attribute % 64);
+        self.uses.differences |= u64::from(inst.src[1].ty == Type::Parameter && term < 2) << (attribute % 64);
         Ok(())
     }
 

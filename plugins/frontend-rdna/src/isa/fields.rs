@@ -57,6 +57,17 @@ pub struct Dpp {
     pub fetch_inactive: bool,
 }
 
+/// The numbers of export targets. Colours count from 0.
+pub mod target {
+    pub const DEPTH: u32 = 8;
+    pub const NULL: u32 = 9;
+    /// The first of four.
+    pub const POSITION: u32 = 12;
+    pub const PRIMITIVE: u32 = 20;
+    /// The first of 32.
+    pub const PARAMETER: u32 = 32;
+}
+
 impl Instruction {
     fn flag(&self, word: usize, bit: u32) -> bool {
         bits(self.words[word], bit, 1) == 1
@@ -217,6 +228,35 @@ impl Instruction {
 
     pub fn channel_mask(&self) -> u32 {
         bits(self.words[0], 8, 4)
+    }
+
+    /// Whether a sample's coordinates count texels.
+    pub fn unnormalized(&self) -> bool {
+        self.flag(0, 12)
+    }
+
+    /// Whether an image's descriptor has only four words.
+    pub fn r128(&self) -> bool {
+        self.flag(0, 15)
+    }
+
+    /// Whether a sample's status word warns of a level that is not resident.
+    pub fn lwe(&self) -> bool {
+        self.flag(0, 17)
+    }
+
+    pub fn export_target(&self) -> u32 {
+        bits(self.words[0], 4, 6)
+    }
+
+    /// Whether an export's four components come in two registers.
+    pub fn is_compressed(&self) -> bool {
+        self.flag(0, 10)
+    }
+
+    /// Whether an export's EXEC says which pixels live.
+    pub fn has_valid_mask(&self) -> bool {
+        self.flag(0, 12)
     }
 
     /// Whether an image's coordinates are 16 bits wide.

@@ -9,7 +9,7 @@ mod shape;
 mod table;
 
 pub use decode::{DecodeError, Form, Instruction, PlainVector, identify, is_short_vector};
-pub use fields::{Dpp, Modifiers, Select, Unused};
+pub use fields::{Dpp, Modifiers, Select, Unused, target};
 pub use operand::{Operand, Type, code};
 pub use table::ROWS;
 

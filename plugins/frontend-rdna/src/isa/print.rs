@@ -319,20 +319,19 @@ impl Instruction {
             return line.flag(self.a16(), "a16");
         }
         let dimensions = ["1D", "2D", "3D", "CUBE", "1D_ARRAY", "2D_ARRAY", "2D_MSAA", "2D_MSAA_ARRAY"];
-        let flag = |bit| bits(self.words[0], bit, 1) == 1;
         line.flag(self.channel_mask() != 0, format_args!("dmask:{:#x}", self.channel_mask()))?;
         write!(line.out, " dim:SQ_RSRC_IMG_{}", dimensions[self.dimension() as usize])?;
-        line.flag(flag(12), "unorm")?;
+        line.flag(self.unnormalized(), "unorm")?;
         self.print_cache_flags(line)?;
-        line.flag(flag(15), "r128")?;
+        line.flag(self.r128(), "r128")?;
         line.flag(self.a16(), "a16")?;
         line.flag(self.tfe(), "tfe")?;
-        line.flag(flag(17), "lwe")?;
+        line.flag(self.lwe(), "lwe")?;
         line.flag(self.d16(), "d16")
     }
 
     fn print_export(&self, line: &mut Line) -> fmt::Result {
-        fields::export_target(line, bits(self.words[0], 4, 6))?;
+        fields::export_target(line, self.export_target())?;
         self.src.iter().try_for_each(|&operand| line.or_off(operand))?;
         let mut flags = [(11, "done"), (10, "compr"), (12, "vm")].into_iter();
         flags.try_for_each(|(bit, name)| line.flag(bits(self.words[0], bit, 1) == 1, name))

@@ -1,33 +1,70 @@
 //! Lowers a shader block by block, and joins the registers where ways meet.
 
-use hotshade_plugin_api::compile::{Properties, Refusal};
-use hotshade_plugin_api::ir::{Block, Builder, Function, Property, Stage, Type, Value};
+use hotshade_plugin_api::compile::{Feature, Refusal, Target};
+use hotshade_plugin_api::ir::{Block, Builder, Function, Property, Type};
 
 use super::lazy::{Formula, Holds, Lazy, Slot};
 use super::loops::{self, Changes};
 use super::recent::Recent;
-use super::registers::{JUMP_TARGET, SCC, SPILLS, State, VGPRS};
-use super::{Lowerer, Lowering, Recipe, control};
+use super::registers::{JUMP_TARGET, SCC, SPILLS, State, VALID, VGPRS};
+use super::start::{self, Crew};
+use super::{Lowerer, Lowering, control, culling, interpolation};
 use crate::flow::{Edge, Exit, Graph, Location, Node, Trace};
-use crate::isa::{Form, Instruction, Modifiers, PlainVector, Row, code, identify};
-use crate::launch::{Launch, Mode};
+use crate::isa::{Form, Instruction, Modifiers, PlainVector, Row, identify};
+use crate::launch::{Interface, Kind, Launch, Mode, Pixel};
 
 /// The most IR values, and the most unread register contents, of one shader.
 const MAX_VALUES: usize = 4 << 20;
 /// How many registers are compared at a time.
 const RUN: usize = 16;
 
-pub fn function(launch: &Launch, trace: &Trace<'_>, graph: &Graph, exact: bool) -> Result<Function, Refusal> {
-    let [x, y, z] = launch.group_size;
-    let properties = [
-        (Property::WAVE_SIZE, launch.wave_size()),
-        (Property::GROUP_SIZE_X, x),
-        (Property::GROUP_SIZE_Y, y),
-        (Property::GROUP_SIZE_Z, z),
-        (Property::SHARED_BYTES, launch.shared_bytes),
-    ];
-    let properties: Properties<_> = properties.into_iter().map(|(key, value)| (key, value.into())).collect();
-    let mut function = Function::new(Stage::COMPUTE, properties);
+/// What a first try at lowering takes for granted, because it nearly always holds and gives cheaper code.
+#[derive(Clone, Copy, PartialEq, Eq)]
+struct Hopes {
+    /// The shader cannot tell if EXEC starts full: see [`Crew`].
+    full_exec: bool,
+    /// No block that a constant branch passes over is entered later, from within a loop.
+    dead_blocks: bool,
+}
+
+/// Why a try has ended.
+enum Failure {
+    Refused(Refusal),
+    TryAgain(Hopes),
+}
+
+impl From<Refusal> for Failure {
+    fn from(refusal: Refusal) -> Self {
+        Self::Refused(refusal)
+    }
+}
+
+pub fn function(
+    launch: &Launch,
+    interface: &Interface,
+    trace: &Trace<'_>,
+    graph: &Graph,
+    target: &Target,
+) -> Result<Function, Refusal> {
+    let mut hopes = Hopes { full_exec: !launch.is_compute(), dead_blocks: true };
+    loop {
+        match attempt(launch, interface, trace, graph, target, hopes) {
+            Ok(function) => return Ok(function),
+            Err(Failure::Refused(refusal)) => return Err(refusal),
+            Err(Failure::TryAgain(fewer)) => hopes = fewer,
+        }
+    }
+}
+
+fn attempt(
+    launch: &Launch,
+    interface: &Interface,
+    trace: &Trace<'_>,
+    graph: &Graph,
+    target: &Target,
+    hopes: Hopes,
+) -> Result<Function, Failure> {
+    let mut function = start::empty_function(launch);
     function.reserve(graph.instructions * 7 / 4 + 32);
     for _ in 1..graph.nodes.len() {
         function.add_block();
@@ -36,9 +73,10 @@ pub fn function(launch: &Launch, trace: &Trace<'_>, graph: &Graph, exact: bool) 
     let mut lowerer = Lowerer {
         builder: Builder::new(&mut function),
         launch,
+        interface,
         trace,
         graph,
-        exact,
+        exact: target.has(Feature::EXACT_FLOATS),
         state: State {
             slots: vec![Slot::of(unset); (SPILLS + trace.spill_lanes.len()).next_multiple_of(RUN)],
             mode: Some(launch.mode),
@@ -49,6 +87,9 @@ pub fn function(launch: &Launch, trace: &Trace<'_>, graph: &Graph, exact: bool) 
         scratch_offset,
         uses_scratch: false,
         recent: Recent::new(unset),
+        crew: Crew::new(hopes.full_exec),
+        passed_primitive: None,
+        has_dead_edges: false,
         at: Location::ENTRY,
         modifiers: Modifiers::default(),
         written_lanes: unset,
@@ -61,19 +102,26 @@ pub fn function(launch: &Launch, trace: &Trace<'_>, graph: &Graph, exact: bool) 
         exits: vec![None; graph.nodes.len()],
         spare: Vec::new(),
         heads: vec![Head::default(); graph.nodes.len()],
+        detours: culling::detours(launch, trace, graph)?,
+        hopes,
     };
     for (block, node) in (0..).zip(&graph.nodes) {
         lowerer.append_to(Block(block));
         match block {
             0 => lowerer.start_wave(),
-            _ => walk.enter(&mut lowerer, block),
+            _ if walk.enter(&mut lowerer, block) => {}
+            _ => continue,
         }
         lowerer.block_body(node)?;
         walk.leave(&mut lowerer, block, node)?;
     }
     lowerer.close_phis();
+    walk.check_crew(&lowerer)?;
     if lowerer.uses_scratch {
         function.properties.set(Property::PRIVATE_BYTES, launch.private_bytes.into());
+    }
+    if !target.has(Feature::BARYCENTRICS) {
+        interpolation::drop_leftover_weights(&mut function);
     }
     Ok(function)
 }
@@ -92,23 +140,37 @@ struct Walk {
     exits: Vec<Option<(State, usize)>>,
     spare: Vec<State>,
     heads: Vec<Head>,
+    /// The blocks that end in a branch round an NGG shader's culling, each with the way to take.
+    detours: Vec<(u32, Edge)>,
+    hopes: Hopes,
 }
 
 impl Walk {
-    fn enter(&mut self, l: &mut Lowerer, block: u32) {
+    fn check_crew(&self, l: &Lowerer) -> Result<(), Failure> {
+        match self.hopes.full_exec && l.can_tell_crew() {
+            true => Err(Failure::TryAgain(Hopes { full_exec: false, ..self.hopes })),
+            false => Ok(()),
+        }
+    }
+
+    /// Gives `false` if nothing leads to the block after all.
+    fn enter(&mut self, l: &mut Lowerer, block: u32) -> bool {
         let sources = l.graph.sources(block);
         let earlier = &sources[..sources.partition_point(|source| *source < block)];
+        let Some(&first_source) = earlier.iter().find(|source| l.leads(**source, block)) else { return false };
         if sources != [block - 1] {
             l.exec = None;
         }
         if let [source] = *sources
             && let Some((state, _)) = self.exits[source as usize].take_if(|(_, readers)| *readers == 1)
         {
-            return self.spare.push(std::mem::replace(&mut l.state, state));
+            self.spare.push(std::mem::replace(&mut l.state, state));
+            return true;
         }
-        let states: Vec<&State> =
-            earlier.iter().filter_map(|source| Some(&self.exits[*source as usize].as_ref()?.0)).collect();
-        let Some(first) = states.first() else { return };
+        // A dead edge keeps its place among a phi's inputs, with the registers of a live one.
+        let live = earlier.iter().map(|&source| if l.leads(source, block) { source } else { first_source });
+        let states: Vec<&State> = live.filter_map(|source| Some(&self.exits[source as usize].as_ref()?.0)).collect();
+        let first = states[0];
         l.state.slots.clone_from(&first.slots);
         l.state.mode = first.mode.filter(|_| states.iter().all(|state| state.mode == first.mode));
 
@@ -130,7 +192,7 @@ impl Walk {
             }
             let (holds, on_first_way) = match position {
                 VGPRS..SPILLS => (Holds::Bits, first.slots[position]),
-                SCC => (Holds::Mask, first.slots[position]),
+                SCC | VALID => (Holds::Mask, first.slots[position]),
                 _ => (
                     inputs.iter().fold(Holds::Either, |holds, input| holds.max(l.holds(*input))),
                     l.lazy.on_first_way(first.slots[position]),
@@ -163,17 +225,35 @@ impl Walk {
             }
         }
 
-        for &source in earlier {
+        for &source in earlier.iter().filter(|source| l.leads(**source, block)) {
             let exit = &mut self.exits[source as usize];
             exit.iter_mut().for_each(|(_, readers)| *readers -= 1);
             self.spare.extend(exit.take_if(|(_, readers)| *readers == 0).map(|(state, _)| state));
         }
+        true
     }
 
-    fn leave(&mut self, l: &mut Lowerer, block: u32, node: &Node) -> Result<(), Refusal> {
+    fn only_way(&self, l: &Lowerer, block: u32, [taken, next]: [Edge; 2]) -> Option<Edge> {
+        let (flag, when_set) = l.condition;
+        match l.known(flag) {
+            _ if !self.hopes.dead_blocks => None,
+            Some(bits) => Some(if (bits != 0) == when_set { taken } else { next }),
+            None => self.detours.binary_search_by_key(&block, |detour| detour.0).ok().map(|at| self.detours[at].1),
+        }
+    }
+
+    fn leave(&mut self, l: &mut Lowerer, block: u32, node: &Node) -> Result<(), Failure> {
+        self.check_crew(l)?;
+        let exit = match node.exit {
+            Exit::Branch(edges) if let Some(edge) = self.only_way(l, block, edges) => {
+                l.has_dead_edges = true;
+                Exit::Jump(edge)
+            }
+            exit => exit,
+        };
         let target = |edge: Edge| Block(edge.to);
-        match node.exit {
-            Exit::End => l.end(),
+        match exit {
+            Exit::End => l.end_wave(),
             Exit::Jump(edge) => l.jump(target(edge)),
             Exit::Branch([taken, next]) => match l.condition {
                 (flag, true) => l.branch(flag, target(taken), target(next)),
@@ -186,14 +266,17 @@ impl Walk {
             }
         };
         let mut readers = 0;
-        for edge in node.exit.edges() {
+        for edge in exit.edges() {
             if edge.to > block {
                 readers += 1;
                 continue;
             }
+            if l.function().first(target(*edge)).is_none() {
+                return Err(Failure::TryAgain(Hopes { dead_blocks: false, ..self.hopes }));
+            }
             let head = &self.heads[edge.to as usize];
             if head.mode.is_some() && head.mode != l.state.mode {
-                return Err(l.at.unsupported("the float mode differs from one turn of this loop to the next"));
+                return Err(l.at.unsupported("the float mode differs from one turn of this loop to the next").into());
             }
             for &(position, first_input) in &head.phis {
                 let slot = l.state.slots[position as usize];
@@ -221,36 +304,10 @@ impl Lowerer<'_> {
         Slot::of(ir!(self, (read_lane whole { u32::from(lane) })))
     }
 
-    /// Fills the registers that the hardware does.
-    fn start_wave(&mut self) {
-        let launch = self.launch;
-        let mut next = 0;
-        let mut add = |l: &mut Self, recipe: Recipe, argument: u32| {
-            let argument = l.u32(argument);
-            l.state.slots[next] = l.deferred_word(recipe, argument);
-            next += 1;
-        };
-        for index in 0..launch.user_sgprs {
-            add(self, |b, [index, ..]| b.user_data(number(b, index)), index.into());
-        }
-        for axis in (0..3).filter(|axis| launch.group_ids[*axis as usize]) {
-            add(self, |b, [axis, ..]| b.group_id(number(b, axis)), axis);
-        }
-        if launch.group_info {
-            add(self, group_info, launch.threads().div_ceil(launch.wave_size()));
-        }
-        if launch.scratch_offset {
-            self.state.slots[next] = Slot::of(self.scratch_offset);
-        }
-        for axis in (0..launch.local_ids).filter(|axis| launch.group_size[usize::from(*axis)] > 1) {
-            let argument = self.u32(axis.into());
-            let position = self.deferred_word(|b, [axis, ..]| b.local_id(number(b, axis)), argument);
-            self.replace_vgpr(code::VGPR + axis, position);
-        }
-        let exec = if launch.threads().is_multiple_of(launch.wave_size()) { self.mask(true) } else { self.launched() };
-        let halves = &Slot::of(exec).halves()[..launch.wave_size() as usize / 32];
-        self.state.slots[usize::from(code::EXEC)..][..halves.len()].copy_from_slice(halves);
-        self.state.slots[SCC] = Slot::of(self.mask(false));
+    /// Whether an edge of the graph, out of a block that has been lowered or passed over, is in the function.
+    #[inline]
+    pub(super) fn leads(&self, source: u32, target: u32) -> bool {
+        !self.has_dead_edges || self.function().successors(Block(source)).any(|next| next.0 == target)
     }
 
     fn block_body(&mut self, node: &Node) -> Result<(), Refusal> {
@@ -286,16 +343,10 @@ impl Lowerer<'_> {
 
     #[inline(never)]
     fn decode_and_lower(&mut self, row: &'static Row, form: Form, words: &[u32]) {
+        let starts_with_constants = self.launch.is_ngg()
+            || matches!(&self.launch.kind, Kind::Pixel(pixel) if pixel.inputs & Pixel::CENTROIDS != 0);
+        self.compute_constants(starts_with_constants);
         self.instruction(&Instruction::new(row, form, words, self.launch.wave64));
+        self.compute_constants(false);
     }
-}
-
-fn number(builder: &Builder<'_>, constant: Value) -> u32 {
-    builder.function().as_constant(constant).unwrap_or(0) as u32
-}
-
-/// TG_SIZE: the group's wave count, the wave's number (where gfx10.1 and where gfx10.3 have it), and whether it is 0.
-fn group_info(b: &mut Builder<'_>, [waves, ..]: [Value; 4]) -> Value {
-    let wave = b.wave_id();
-    ir!(b, (or (or waves (imul wave { 1 << 6 | 1 << 20 })) (select (ieq wave 0) 0x8000_0000 0)))
 }

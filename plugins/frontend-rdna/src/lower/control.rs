@@ -82,13 +82,18 @@ pub(super) fn jump_or_call(l: &mut Lowerer, inst: &Instruction) {
 }
 
 pub fn barrier(l: &mut Lowerer, _: &Instruction) {
-    l.barrier();
+    if l.launch.is_compute() {
+        l.barrier();
+    }
 }
 
-/// A compute shader's only message is an interrupt, which leaves its results alone. Message 0 is none.
+/// An interrupt leaves a shader's results alone, and the host needs no room set aside for NGG's exports.
 pub fn send_message(l: &mut Lowerer, inst: &Instruction) {
-    if inst.immediate() & 15 > 1 {
-        l.refuse("only the interrupt message means anything in a compute shader");
+    match inst.immediate() & 15 {
+        0 | 1 => {}
+        9 if l.launch.is_ngg() => {}
+        2 | 3 => l.refuse("it belongs to geometry shaders"),
+        _ => l.refuse("its message means nothing in this stage"),
     }
 }
 
@@ -141,6 +146,6 @@ pub fn set_register(l: &mut Lowerer, inst: &Instruction) {
 }
 
 pub fn wave_in_group(l: &mut Lowerer, inst: &Instruction) {
-    let wave = l.wave_id();
+    let wave = if l.launch.is_compute() { l.wave_id() } else { l.u32(0) };
     l.write(inst.dst[0], wave);
 }

@@ -7,22 +7,49 @@ use super::registers::{spill_position, vgpr_position};
 use super::{Lowerer, Sources};
 use crate::isa::{Form, Instruction, Operand};
 
+/// The lane that each lane reads.
+#[derive(Clone, Copy)]
+enum Source {
+    Any(Value),
+    /// Two bits for each lane of a quad. Pixel stages keep this form, in which a backend can see derivatives.
+    InQuad(u32),
+}
+
 impl Lowerer<'_> {
+    fn taken_from(&mut self, value: Value, source: Source) -> Value {
+        match source {
+            Source::Any(lane) => self.shuffle(value, lane),
+            Source::InQuad(pattern) => self.quad_shuffle(value, pattern),
+        }
+    }
+
+    fn in_quad(&mut self, pattern: u32) -> Source {
+        if self.launch.is_pixel() {
+            return Source::InQuad(pattern);
+        }
+        let table = self.u32(pattern);
+        Source::Any(self.looked_up(table, 4, 2))
+    }
+
     /// For each lane, whether the lane that it names is in EXEC.
-    fn is_active(&mut self, lane: Value) -> Value {
+    fn is_active(&mut self, source: Source) -> Value {
         let exec = self.exec();
-        if self.known(exec).is_some() { exec } else { ir!(self, (ine (shuffle (select exec 1 0) lane) 0)) }
+        if self.known(exec).is_some() {
+            return exec;
+        }
+        let own = ir!(self, (select exec 1 0));
+        ir!(self, (ine { self.taken_from(own, source) } 0))
     }
 
     /// For each lane, an operand in the lane that it names; or zero, if that is not in EXEC and not `any_lane`.
-    fn fetch(&mut self, inst: &Instruction, operand: Operand, lane: Value, any_lane: bool) -> Value {
+    fn fetch(&mut self, inst: &Instruction, operand: Operand, source: Source, any_lane: bool) -> Value {
         let value = if any_lane {
             self.all_lanes(inst, operand)
         } else {
             let (exec, value) = (self.exec(), self.read(inst, operand));
             ir!(self, (select exec value 0))
         };
-        self.shuffle(value, lane)
+        self.taken_from(value, source)
     }
 
     fn write_only(&mut self, lanes: Value) {
@@ -35,22 +62,10 @@ impl Lowerer<'_> {
         ir!(self, (or (and lane { !(group - 1) }) (ubfe table (imul (and lane { group - 1 }) width) width)))
     }
 
-    /// The first source of a DPP or DPP8 instruction. Lanes that DPP disables are not written.
-    pub(super) fn moved_between_lanes(&mut self, inst: &Instruction) -> Value {
-        if inst.form == Form::Dpp8 {
-            let (table, any_lane) = inst.dpp8();
-            let table = self.u32(table);
-            let source = self.looked_up(table, 8, 3);
-            return self.fetch(inst, inst.src[0], source, any_lane);
-        }
-        let (dpp, lane) = (inst.dpp(), self.lane_id());
-        let amount = dpp.control & 15;
-        let mut in_row = self.mask(true);
-        let source = match dpp.control {
-            0..=0xff => {
-                let table = self.u32(dpp.control);
-                self.looked_up(table, 4, 2)
-            }
+    /// The lane that a DPP control names in a row of 16, and whether there is one.
+    fn along_row(&mut self, control: u32) -> (Source, Value) {
+        let (lane, amount, mut in_row) = (self.lane_id(), control & 15, self.mask(true));
+        let source = match control {
             0x101..=0x10f => {
                 in_row = ir!(self, (ult (and lane 15) { 16 - amount }));
                 ir!(self, (iadd lane amount))
@@ -66,6 +81,22 @@ impl Lowerer<'_> {
             0x160..=0x16f => ir!(self, (xor lane amount)),
             _ => self.refused("gfx10 has no such DPP control"),
         };
+        (Source::Any(source), in_row)
+    }
+
+    /// The first source of a DPP or DPP8 instruction. Lanes that DPP disables are not written.
+    pub(super) fn moved_between_lanes(&mut self, inst: &Instruction) -> Value {
+        if inst.form == Form::Dpp8 {
+            let (table, any_lane) = inst.dpp8();
+            let table = self.u32(table);
+            let source = self.looked_up(table, 8, 3);
+            return self.fetch(inst, inst.src[0], Source::Any(source), any_lane);
+        }
+        let dpp = inst.dpp();
+        let (source, in_row) = match dpp.control {
+            0..=0xff => (self.in_quad(dpp.control), self.mask(true)),
+            control => self.along_row(control),
+        };
         let mut value = self.fetch(inst, inst.src[0], source, dpp.fetch_inactive);
         if dpp.zero_fill {
             value = ir!(self, (select in_row value 0));
@@ -80,6 +111,7 @@ impl Lowerer<'_> {
         let rows = (0..4).filter(|row| dpp.row_mask >> row & 1 == 1);
         let banks = rows.fold(0, |banks, row| banks | dpp.bank_mask << (4 * row));
         if banks != 0xffff {
+            let lane = self.lane_id();
             let enabled = ir!(self, (ine (ubfe banks (lshr lane 2) 1) 0));
             self.write_only(enabled);
         }
@@ -93,7 +125,7 @@ pub fn permute_row<const ACROSS: bool>(l: &mut Lowerer, inst: &Instruction) {
     let (any_lane, zero_fill) = (l.modifiers.op_sel & 1 != 0, l.modifiers.op_sel & 2 != 0);
     let (lane, first, second) = (l.lane_id(), l.read(inst, inst.src[1]), l.read(inst, inst.src[2]));
     let within = ir!(l, (ubfe (select (ieq (and lane 8) 0) first second) (shl lane 2) 4));
-    let source = ir!(l, (or (xor (and lane 48) { 16 * u32::from(ACROSS) }) within));
+    let source = Source::Any(ir!(l, (or (xor (and lane 48) { 16 * u32::from(ACROSS) }) within)));
     let value = l.fetch(inst, inst.src[0], source, any_lane);
     if !any_lane && !zero_fill {
         let is_active = l.is_active(source);
@@ -104,22 +136,30 @@ pub fn permute_row<const ACROSS: bool>(l: &mut Lowerer, inst: &Instruction) {
 
 pub fn swizzle(l: &mut Lowerer, inst: &Instruction) {
     l.begin(inst);
-    let (pattern, lane) = (inst.offset() as u32, l.lane_id());
+    let pattern = inst.offset() as u32;
     let [kept, second, third] = [0, 5, 10].map(|low| pattern >> low & 31);
     let source = match pattern {
+        0x8000..0xc000 => l.in_quad(pattern & 0xff),
+        ..0x8000 if l.launch.is_pixel() && kept >> 2 == 7 && second | third < 4 => {
+            Source::InQuad((0..4).map(|lane| ((lane & kept | second) ^ third) << (2 * lane)).sum())
+        }
+        _ => Source::Any(swizzled(l, pattern)),
+    };
+    let value = l.fetch(inst, inst.src[0], source, false);
+    l.write(inst.dst[0], value);
+}
+
+/// The lane that a swizzle names among 32: by a bit reversal, a rotation, or three masks.
+fn swizzled(l: &mut Lowerer, pattern: u32) -> Value {
+    let ([kept, second, third], lane) = ([0, 5, 10].map(|low| pattern >> low & 31), l.lane_id());
+    match pattern {
         0xe000.. => ir!(l, (or (lshr (lshr (bit_reverse lane) 27) { kept.count_ones() }) (and lane { kept | 32 }))),
         0xc000.. => {
             let step = if third & 1 == 1 { second.wrapping_neg() } else { second };
             ir!(l, (or (and lane { kept | 32 }) (and (iadd lane step) { !kept & 31 })))
         }
-        0x8000.. => {
-            let table = l.u32(pattern & 0xff);
-            l.looked_up(table, 4, 2)
-        }
         _ => ir!(l, (xor (or (and lane { kept | 32 }) second) third)),
-    };
-    let value = l.fetch(inst, inst.src[0], source, false);
-    l.write(inst.dst[0], value);
+    }
 }
 
 /// The lane that an LDS address names, within the same 32, and the first lane of those 32.
@@ -134,7 +174,7 @@ fn addressed_lane(l: &mut Lowerer, inst: &Instruction) -> (Value, Value) {
 pub fn pull(l: &mut Lowerer, inst: &Instruction) {
     l.begin(inst);
     let (source, _) = addressed_lane(l, inst);
-    let value = l.fetch(inst, inst.src[1], source, false);
+    let value = l.fetch(inst, inst.src[1], Source::Any(source), false);
     l.write(inst.dst[0], value);
 }
 

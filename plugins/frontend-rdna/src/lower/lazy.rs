@@ -4,9 +4,11 @@
 //! register held before a merge. So a register may hold a [`Node`] that says how to make its value. This needs no
 //! liveness analysis, and a phi gets the type that its reader asks for, so that lane masks stay masks.
 
-use hotshade_plugin_api::ir::{Block, Builder, Effect, Type, Value};
+use hotshade_plugin_api::ir::{Block, Builder, Effect, Interpolation, Type, Value};
 
+use super::interpolation::Channel;
 use super::{Logic, Lowerer};
+use crate::flow::Graph;
 
 /// Makes a mask or a word from four values.
 pub type Recipe = fn(&mut Builder<'_>, [Value; 4]) -> Value;
@@ -75,6 +77,18 @@ pub enum Formula {
     Masked {
         mask: Value,
         new: Value,
+        old: Slot,
+    },
+    /// A VGPR that holds one of a pixel's barycentric weights.
+    Weight {
+        mode: Interpolation,
+        axis: u8,
+    },
+    /// A VGPR that holds `P0 + I * P10` in the lanes of a mask. Mostly only the interpolation's second step reads it.
+    HalfWay {
+        mask: Value,
+        channel: Channel,
+        weight: Slot,
         old: Slot,
     },
     /// A VGPR that had one lane written.
@@ -148,6 +162,14 @@ impl Lazy {
         }
     }
 
+    /// The inputs of a phi, if that is what a slot holds. Those that close a loop are stale until they are known.
+    pub fn phi_inputs(&self, slot: Slot, graph: &Graph) -> Option<&[Slot]> {
+        let Node { formula: Formula::Phi { first_input, .. }, block, .. } = self.nodes.get(slot.node()?)? else {
+            return None;
+        };
+        Some(&self.inputs[*first_input as usize..][..graph.sources(block.0).len()])
+    }
+
     pub fn depth(&self, slot: Slot) -> u8 {
         slot.node().map_or(0, |node| self.nodes[node].depth)
     }
@@ -216,7 +238,13 @@ impl Lowerer<'_> {
             Some(node) => self.make(node),
             None => Value(slot.0 & !Slot::HIGH),
         };
-        if self.function()[value].ty == Type::MASK { self.mask_bits(value, slot.half()) } else { value }
+        if self.function()[value].ty == Type::MASK { self.bits_of_mask(value, slot.half()) } else { value }
+    }
+
+    #[inline(never)]
+    fn bits_of_mask(&mut self, mask: Value, half: u32) -> Value {
+        self.crew.has_seen_mask_bits = true;
+        self.mask_bits(mask, half)
     }
 
     #[inline]
@@ -227,7 +255,8 @@ impl Lowerer<'_> {
     fn make_anew(&mut self, index: usize) -> Value {
         let Node { formula, block, .. } = self.lazy.nodes[index];
         let value = match formula {
-            Formula::Masked { .. } | Formula::Lane { .. } => return self.make_layers(index),
+            Formula::Weight { mode, axis } => self.in_block(block, |l| l.barycentric(axis, mode)),
+            Formula::Masked { .. } | Formula::Lane { .. } | Formula::HalfWay { .. } => return self.make_layers(index),
             Formula::Phi { .. } => self.open_phi(block, Type::B32, [Slot(Slot::NODE | index as u32); 2]),
             Formula::Deferred { recipe, arguments, within } => self.in_block(block, |l| {
                 let value = recipe(l, arguments);
@@ -251,8 +280,11 @@ impl Lowerer<'_> {
         let floor = self.lazy.layers.len();
         let mut beneath = Slot(Slot::NODE | top as u32);
         while let Some(index) = beneath.node()
-            && let Node { formula: Formula::Masked { old, .. } | Formula::Lane { old, .. }, value: None, .. } =
-                self.lazy.nodes[index]
+            && let Node {
+                formula: Formula::Masked { old, .. } | Formula::Lane { old, .. } | Formula::HalfWay { old, .. },
+                value: None,
+                ..
+            } = self.lazy.nodes[index]
         {
             self.lazy.layers.push(index);
             beneath = old;
@@ -267,6 +299,10 @@ impl Lowerer<'_> {
                 Formula::Lane { lane, new, .. } => {
                     let new = l.bits(new);
                     ir!(l, (write_lane value new { u32::from(lane) }))
+                }
+                Formula::HalfWay { mask, channel, weight, .. } => {
+                    let new = l.first_step(channel, weight);
+                    l.select(mask, new, value)
                 }
                 _ => value,
             });
@@ -336,7 +372,7 @@ impl Lowerer<'_> {
     fn lanes_by_halves(&mut self, [low, high]: Pair) -> Value {
         let low = self.bits(low);
         let high = if self.launch.wave64 { self.bits(high) } else { low };
-        self.to_mask(low, high)
+        self.first_lane_as_launched(low, high).unwrap_or_else(|| self.to_mask(low, high))
     }
 
     fn open_phi(&mut self, block: Block, ty: Type, nodes: Pair) -> Value {
@@ -356,6 +392,9 @@ impl Lowerer<'_> {
             };
             let block = self.function().block_of(phi).unwrap_or(Block::ENTRY);
             for (position, &source) in self.graph.sources(block.0).iter().enumerate() {
+                if !self.leads(source, block.0) {
+                    continue;
+                }
                 let inputs = [low, high].map(|first| self.lazy.inputs[first as usize + position]);
                 self.go_to(Block(source));
                 let value = match self.function()[phi].ty {

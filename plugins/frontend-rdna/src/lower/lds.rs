@@ -9,6 +9,9 @@ fn begin(l: &mut Lowerer, inst: &Instruction) -> Value {
     if inst.gds() {
         l.refuse("there is no global data share");
     }
+    if !l.launch.is_compute() {
+        l.refuse(super::culling::NO_LDS);
+    }
     l.written_lanes = l.exec();
     l.written_lanes
 }
@@ -32,6 +35,9 @@ pub(super) fn place(l: &mut Lowerer, inst: &Instruction) -> Value {
 /// Stores what a load with the `lds` flag has read.
 pub(super) fn receive(l: &mut Lowerer, inst: &Instruction, words: &[Value]) {
     let &[word] = words else { return l.refuse("only one word can be loaded into LDS") };
+    if !l.launch.is_compute() {
+        l.refuse(super::culling::NO_LDS);
+    }
     let (place, lanes) = (by_lane(l, inst.offset()), l.written_lanes);
     l.store(place, word, lanes, Access::new(4));
 }

@@ -3,7 +3,7 @@
 use hotshade_plugin_api::compile::Refusal;
 
 use super::Lowering;
-use super::registers::{JUMP_TARGET, SCC, SPILLS, spill_position, spill_positions, vgpr_position};
+use super::registers::{JUMP_TARGET, SCC, SPILLS, VALID, spill_position, spill_positions, vgpr_position};
 use crate::flow::{Graph, Node, Trace};
 use crate::isa::{Instruction, PlainVector, Type, code, identify};
 
@@ -59,7 +59,7 @@ impl Changes {
             let own;
             (own, words) = words.split_at(length);
             match PlainVector::new(row, form, own) {
-                _ if row.writes.is_empty() && !row.lowering.ends_block() => {}
+                _ if matches!(row.lowering, Lowering::Nothing | Lowering::Jump) => {}
                 Some(inst) if trace.spill_lanes.is_empty() => self.written.insert(vgpr_position(inst.destination)),
                 _ => self.add_instruction(trace, &Instruction::new(row, form, own, wave64), wave64),
             }
@@ -76,6 +76,7 @@ impl Changes {
                 return;
             }
             Lowering::SetPc | Lowering::SwapPc => self.written.insert(JUMP_TARGET),
+            Lowering::Export => self.written.insert(VALID),
             _ => {}
         }
         let is_relative = inst.src[1].ty == Type::M0 && !inst.row.mnemonic.contains("movrels_");

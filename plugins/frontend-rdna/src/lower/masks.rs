@@ -161,6 +161,12 @@ impl Lowerer<'_> {
         match form {
             Holds::Mask => {
                 let [a, b] = operands.map(|operand| self.lanes(operand));
+                match logic {
+                    Logic::AndNot1 | Logic::OrNot1 | Logic::Not => self.crew.note_test(a),
+                    Logic::AndNot2 | Logic::OrNot2 => self.crew.note_test(b),
+                    Logic::Xor | Logic::Xnor => [a, b].into_iter().for_each(|mask| self.crew.note_test(mask)),
+                    _ => {}
+                }
                 Slot::of(self.combine_masks(logic, a, b)).halves()
             }
             Holds::Either => {

@@ -1,8 +1,8 @@
 //! Gives each instruction its meaning in IR.
 //!
 //! The opcode table names a [`Lowering`] for every row. `blocks` walks the graph, `registers` and `lazy` keep the
-//! guest's registers in SSA form, `scalar` and `vector` read and write operands, and the other files say what is
-//! computed in between.
+//! guest's registers in SSA form, `start` fills them, `scalar` and `vector` read and write operands, and the other
+//! files say what is computed in between.
 
 /// Writes nested IR as `(op operand…)`, where an operand is a value, a `u32`, an `f32` or another such list.
 macro_rules! ir {
@@ -32,10 +32,14 @@ macro_rules! ir {
 
 mod blocks;
 pub mod control;
+mod culling;
 pub mod division;
+mod exports;
 pub mod float;
 mod format;
+mod images;
 pub mod integer;
+mod interpolation;
 pub mod lanes;
 mod lazy;
 pub mod lds;
@@ -46,7 +50,10 @@ mod plain;
 mod recent;
 mod registers;
 mod rounding;
+pub mod sampling;
 pub mod scalar;
+mod start;
+pub mod texels;
 pub mod vector;
 
 use std::ops::{Deref, DerefMut};
@@ -54,16 +61,20 @@ use std::ops::{Deref, DerefMut};
 use hotshade_plugin_api::ir::{Atomic, Builder, FloatMode, Op, Predicate, Scope, Value};
 
 pub use blocks::function;
+pub use interpolation::Step;
 pub use lazy::Recipe;
 pub use masks::Logic;
 pub use memory::{Half, Width};
+pub use sampling::Level;
+pub use texels::Texels;
 
 use crate::flow::{Graph, Location, Trace};
 use crate::isa::{Encoding, Instruction, Modifiers};
-use crate::launch::Launch;
+use crate::launch::{Interface, Launch};
 use lazy::Lazy;
 use recent::Recent;
 use registers::State;
+use start::Crew;
 
 /// An instruction's sources, with modifiers applied. 16-bit integers are extended, and 16-bit floats are f32.
 pub type Sources = [Value; 3];
@@ -112,6 +123,14 @@ pub enum Lowering {
     Paired(u32),
     Fence(Scope),
 
+    Sample(Level),
+    Gather(Level),
+    LoadTexel(Texels),
+    StoreTexel(Texels),
+    UpdateTexel(Atomic),
+    Interpolate(Step),
+    Export,
+
     End,
     Jump,
     /// Jumps if the function's flag is what it says beside it.
@@ -131,6 +150,7 @@ impl Lowering {
 pub struct Lowerer<'a> {
     builder: Builder<'a>,
     launch: &'a Launch,
+    interface: &'a Interface,
     trace: &'a Trace<'a>,
     graph: &'a Graph,
     /// Whether the target asks for the fine print of float arithmetic.
@@ -145,6 +165,11 @@ pub struct Lowerer<'a> {
     scratch_offset: Value,
     uses_scratch: bool,
     recent: Recent,
+    crew: Crew,
+    /// The primitive's number, once an NGG shader has put it into LDS for a vertex.
+    passed_primitive: Option<Value>,
+    /// Whether a branch has been left out, so that the graph has edges which the function lacks.
+    has_dead_edges: bool,
 
     /// The instruction being lowered: its place, its modifiers, and the lanes that it writes.
     at: Location,
@@ -241,6 +266,9 @@ impl Lowerer<'_> {
             Signed(_) | Unsigned(_) | Floats(_) => self.vector_compare(inst),
             Custom(lower) => lower(self, inst),
             WriteLane => lanes::write_lane(self, inst),
+            Load(..) | Store(..) if inst.row.encoding == Encoding::Ds && !self.launch.is_compute() => {
+                culling::pass_primitive(self, inst);
+            }
             Load(width, half) => self.load_registers(inst, width, half),
             Store(width, half) => self.store_registers(inst, width, half),
             LoadFormat(components, half) => self.load_format(inst, components, half),
@@ -249,6 +277,13 @@ impl Lowerer<'_> {
             UpdateFromLds(kind) => lds::update_from_lds(self, inst, kind),
             Paired(step) => lds::paired(self, inst, step),
             Fence(scope) => _ = self.fence(scope),
+            Sample(level) => sampling::sample(self, inst, level, false),
+            Gather(level) => sampling::sample(self, inst, level, true),
+            LoadTexel(how) => texels::load(self, inst, how),
+            StoreTexel(how) => texels::store(self, inst, how),
+            UpdateTexel(kind) => texels::update(self, inst, kind),
+            Interpolate(step) => self.interpolation(inst, step),
+            Export => self.export_registers(inst),
             Branch(condition) => self.condition = condition(self, inst),
             Call | SetPc | SwapPc => control::jump_or_call(self, inst),
         }

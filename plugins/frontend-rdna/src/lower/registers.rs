@@ -13,7 +13,9 @@ use crate::launch::Mode;
 pub const SCC: usize = 128;
 /// The low word of the address of the latest computed jump.
 pub const JUMP_TARGET: usize = 129;
-pub const VGPRS: usize = 130;
+/// The pixels that live, as the latest export with `vm` said.
+pub const VALID: usize = 130;
+pub const VGPRS: usize = 131;
 /// The lanes of [`Trace::spill_lanes`](crate::flow::Trace::spill_lanes), each followed as if it were an SGPR.
 pub const SPILLS: usize = VGPRS + 256;
 
@@ -71,7 +73,7 @@ impl Lowerer<'_> {
                 return ir!(self, (select (any mask) 0 1));
             }
             code::LDS_DIRECT | code::POPS_WAVE => {
-                return self.refused("it reads an operand that only pixel shaders have");
+                return self.refused("it reads LDS directly, or the order of overlapping pixels");
             }
             _ => return self.refused(NO_SUCH_REGISTER),
         };
@@ -225,21 +227,31 @@ impl Lowerer<'_> {
     /// Writes the lanes of [`written_lanes`](Self::written_lanes).
     #[inline(always)]
     pub(super) fn set_vgpr(&mut self, number: u16, new: Value) {
-        let (mask, mut old) = (self.written_lanes, self.vgpr_slot(number));
-        if self.fault.is_some() {
-            return;
+        let mask = self.written_lanes;
+        if !(code::VGPR..code::VGPR + 256).contains(&number) {
+            return self.refuse(NO_SUCH_REGISTER);
         }
         let slot = if self.known(mask) == Some(1) {
             Slot::of(new)
         } else {
-            if let Some(&Formula::Masked { mask: inner, old: beneath, .. }) = self.lazy.formula(old)
-                && self.is_within(inner, mask)
-            {
-                old = beneath;
-            }
+            let old = self.beneath(number);
             self.node(Holds::Bits, Formula::Masked { mask, new, old })
         };
         self.replace_vgpr(number, slot);
+    }
+
+    /// What a VGPR holds outside [`written_lanes`](Self::written_lanes).
+    #[inline]
+    pub(super) fn beneath(&mut self, number: u16) -> Slot {
+        let slot = self.vgpr_slot(number);
+        match self.lazy.formula(slot) {
+            Some(&(Formula::Masked { mask, old, .. } | Formula::HalfWay { mask, old, .. }))
+                if self.is_within(mask, self.written_lanes) =>
+            {
+                old
+            }
+            _ => slot,
+        }
     }
 
     #[inline]

@@ -159,7 +159,12 @@ pub fn whole_quads(l: &mut Lowerer, inst: &Instruction) {
     let (mut words, wide) = (l.pair(inst, inst.src[0]), inst.dst[0].count == 2);
     let is_all_or_nothing =
         |slot: &Slot| slot.value().is_some_and(|value| l.known(value).is_some()) && l.holds(*slot) != Holds::Bits;
-    if !words.iter().all(is_all_or_nothing) {
+    if l.launch.is_pixel() && l.form_of([words; 2], wide) == Holds::Mask {
+        let mask = l.lanes(words);
+        l.crew.has_whole_quads = true;
+        let quads = if l.known(mask) == Some(1) { l.mask(true) } else { l.builder.whole_quads(mask) };
+        words = Slot::of(quads).halves();
+    } else if !words.iter().all(is_all_or_nothing) {
         let bits = l.join(words, wide);
         let firsts = any_of_four(l, bits);
         let quads = ir!(l, (isub (shl firsts 4) firsts));

@@ -313,7 +313,10 @@ impl Lowerer<'_> {
     pub(super) fn vector_compare(&mut self, inst: &Instruction) {
         self.begin(inst);
         let (a, b) = (self.source(inst, 0), self.source(inst, 1));
-        let outcome = self.compare(inst.row.lowering, a, b);
+        let mut outcome = self.compare(inst.row.lowering, a, b);
+        if self.launch.is_ngg() && self.function().may_have(Op::LANE_ID) {
+            outcome = self.settled(outcome);
+        }
         self.set_outcome(inst.dst[0], outcome);
     }
 }
@@ -327,6 +330,7 @@ pub fn copy(l: &mut Lowerer, inst: &Instruction) {
 pub fn choose(l: &mut Lowerer, inst: &Instruction) {
     l.begin(inst);
     let (off, on, mask) = (l.float_bits(inst, 0), l.float_bits(inst, 1), l.mask_operand(inst, inst.src[2]));
+    l.crew.note_test(mask);
     let value = l.select(mask, on, off);
     l.finish(inst, value);
 }

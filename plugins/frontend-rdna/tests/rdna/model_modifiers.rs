@@ -196,8 +196,10 @@ fn halves() -> Vec<Case> {
     let signalling = case("v_min_f16 v0, 0x7d23, v2", |w| w.assign(0, 16, |_, _| 0x7f23)).on(Half, Integer);
     let signalling = under(0x3f0, signalling.given(|w| (0..64).for_each(|lane| w.v[lane][2] = 0x3555)));
     // Outside it, a sum gives its first NaN as it is.
-    let passed_on = case("v_pk_add_f16 v0, v2, v2 op_sel:[0,1] op_sel_hi:[1,0] clamp", |w| w.assign(0, 32, |_, _| 0x7e00_fd23));
-    let passed_on = under(0xf0, passed_on.on(Half, Integer).given(|w| (0..64).for_each(|lane| w.v[lane][2] = 0x7e00_fd23)));
+    let passed_on =
+        case("v_pk_add_f16 v0, v2, v2 op_sel:[0,1] op_sel_hi:[1,0] clamp", |w| w.assign(0, 32, |_, _| 0x7e00_fd23));
+    let passed_on =
+        under(0xf0, passed_on.on(Half, Integer).given(|w| (0..64).for_each(|lane| w.v[lane][2] = 0x7e00_fd23)));
     cases.into_iter().map(|case| case.on(Half, Half)).chain([whole.on(Half, Single), signalling, passed_on]).collect()
 }
 
