@@ -6,7 +6,7 @@ use std::path::Path;
 
 use hotshade_plugin_api::compile::{Pass, Target};
 use hotshade_plugin_api::ir::testing::check_file;
-use hotshade_plugin_api::ir::{Op, verify};
+use hotshade_plugin_api::ir::{Op, Stage, verify};
 use random_ir::{Case, Options};
 
 /// In their default order.
@@ -34,6 +34,11 @@ fn files() {
     assert!(failures.is_empty(), "{}", failures.join("\n"));
 }
 
+fn options(seed: u64) -> Options {
+    let stage = [Stage::COMPUTE, Stage::COMPUTE, Stage::PIXEL, Stage::PIXEL, Stage::VERTEX][seed as usize % 5];
+    Options { stage, cross_lane: !seed.is_multiple_of(3), ..Options::default() }
+}
+
 /// A longer search sets `HOTSHADE_TEST_SEEDS`.
 fn seeds() -> std::ops::Range<u64> {
     0..std::env::var("HOTSHADE_TEST_SEEDS").map_or(100, |count| count.parse().expect("a number of seeds"))
@@ -42,7 +47,7 @@ fn seeds() -> std::ops::Range<u64> {
 #[test]
 fn random_programs_do_the_same_with_no_passes_and_with_all() {
     for seed in seeds() {
-        let case = Case::new(seed, Options { cross_lane: seed % 3 != 0, ..Options::default() });
+        let case = Case::new(seed, options(seed));
         let mut function = case.function.clone();
         // Users may order the passes as they like, so every other seed starts somewhere else.
         let start = if seed % 2 == 0 { 0 } else { seed as usize / 2 % PASSES.len() };
@@ -60,12 +65,15 @@ fn random_programs_do_the_same_with_no_passes_and_with_all() {
 #[test]
 fn random_programs_hold_every_op_and_parse_back() {
     let mut missing = BTreeSet::from_iter(Op::ALL.iter().copied());
-    for seed in 0..60 {
-        let function = Case::new(seed, Options::default()).function;
+    for seed in 0..150 {
+        let function = Case::new(seed, options(seed)).function;
         function.placed().for_each(|(_, inst)| _ = missing.remove(&inst.op));
         let text = function.to_string();
         assert_eq!(text.parse::<hotshade_plugin_api::ir::Function>().unwrap().to_string(), text);
     }
     // Constants lie in no block, and the plan's tests cover the rest.
-    assert_eq!(Vec::from_iter(missing), [Op::CONST, Op::CODE_ADDRESS, Op::DRAW_WORD, Op::BINDING]);
+    assert_eq!(
+        Vec::from_iter(missing),
+        [Op::CONST, Op::CODE_ADDRESS, Op::DRAW_WORD, Op::DRAW_WORD_AT, Op::BINDING, Op::BOUND_IMAGE, Op::BOUND_SAMPLER]
+    );
 }

@@ -1,6 +1,6 @@
 //! Registers, and the control flow that carries them.
 
-use hotshade_plugin_api::ir::{Block, Builder, Op, Value};
+use hotshade_plugin_api::ir::{Block, Builder, Op, Stage, Value};
 
 use crate::Writer;
 use crate::memory::Places;
@@ -17,10 +17,13 @@ pub struct Registers {
 }
 
 impl Registers {
-    pub fn new(ir: &mut Builder<'_>, places: &Places) -> Self {
+    /// A vertex or pixel stage may start with every lane `switched_on`.
+    pub fn new(ir: &mut Builder<'_>, places: &Places, switched_on: bool) -> Self {
         let threads: u32 = ir.function().group_size().iter().product();
-        let exec = if threads.is_multiple_of(ir.function().wave_size()) { ir.mask(true) } else { ir.launched() };
-        let scalar = [ir.user_data(2), ir.user_data(3), ir.group_id(0)];
+        let is_compute = ir.function().stage == Stage::COMPUTE;
+        let is_full = if is_compute { threads.is_multiple_of(ir.function().wave_size()) } else { switched_on };
+        let exec = if is_full { ir.mask(true) } else { ir.launched() };
+        let scalar = [ir.user_data(2), ir.user_data(3), if is_compute { ir.group_id(0) } else { ir.user_data(2) }];
         Self { vector: [places.slot; 6], scalar, masks: [exec, ir.mask(false)], exec, rounds: ir.u32(0) }
     }
 

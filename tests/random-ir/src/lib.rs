@@ -6,6 +6,7 @@
 
 mod flow;
 mod memory;
+mod stages;
 mod values;
 
 use hotshade_plugin_api::compile::Properties;
@@ -14,10 +15,13 @@ use hotshade_plugin_api::ir::{Builder, Function, Property, Stage};
 
 use flow::{Label, Registers};
 use memory::Places;
+pub use stages::{SIZE, TARGET_FORMAT, partner};
 
 /// What programs may contain.
 #[derive(Clone, Copy, Debug)]
 pub struct Options {
+    /// The stage that they run in.
+    pub stage: Stage,
     /// About how many statements there are. Each is a few instructions.
     pub statements: u32,
     /// Float ops and conversions.
@@ -34,9 +38,17 @@ pub struct Options {
 }
 
 impl Default for Options {
-    /// Everything.
+    /// Everything, in a compute stage.
     fn default() -> Self {
-        Self { statements: 40, floats: true, host_specific: true, cross_lane: true, irreducible: true, pointers: true }
+        Self {
+            stage: Stage::COMPUTE,
+            statements: 40,
+            floats: true,
+            host_specific: true,
+            cross_lane: true,
+            irreducible: true,
+            pointers: true,
+        }
     }
 }
 
@@ -65,20 +77,25 @@ impl Case {
             (Property::SHARED_BYTES, width * height * u64::from(memory::SLOT_BYTES)),
             (Property::PRIVATE_BYTES, memory::SLOT_BYTES.into()),
         ]);
-        let mut function = Function::new(Stage::COMPUTE, properties);
+        let is_compute = options.stage == Stage::COMPUTE;
+        let of_draws =
+            |(property, _): &(Property, u64)| matches!(*property, Property::WAVE_SIZE | Property::PRIVATE_BYTES);
+        let properties = properties.iter().filter(|it| is_compute || of_draws(it)).collect();
+        let mut function = Function::new(options.stage, properties);
         let groups = [random.u32(1..3), 1, 1];
-        let memory = memory::contents(&mut random, groups[0] * (width * height) as u32, options);
+        let threads = if is_compute { groups[0] * (width * height) as u32 } else { SIZE[0] * SIZE[1] };
+        let memory = memory::contents(&mut random, threads, options);
         let user_data = [memory.address as u32, (memory.address >> 32) as u32, random.u32(..), random.u32(..8)];
 
         let mut ir = Builder::new(&mut function);
         let places = Places::new(&mut ir);
-        let registers = Registers::new(&mut ir, &places);
+        let registers = Registers::new(&mut ir, &places, seed.is_multiple_of(2));
         let mut writer =
             Writer { ir, random, options, registers, places, labels: Vec::new(), depth: 0, may_skip: false };
         writer.fill_registers();
         writer.statements(options.statements);
         writer.store_results();
-        writer.ir.end();
+        writer.end();
         writer.fill_phis();
         Self { function, user_data, groups, memory }
     }
@@ -91,8 +108,19 @@ impl Case {
         let interpreter = Interpreter::new(function.clone()).unwrap_or_else(|error| panic!("{error}\n{function}"));
         let dispatch = Dispatch { groups: self.groups, user_data: &self.user_data, ..Dispatch::default() };
         let mut memory = self.memory.clone();
-        assert_eq!(interpreter.run(&dispatch, &mut memory).expect("the program ends").first_dropped, None);
+        let other = || Interpreter::new(partner(function.stage)).expect("the partner is valid");
+        let report = match function.stage {
+            Stage::VERTEX => interpreter.draw(&other(), &stages::draw(dispatch), &mut memory),
+            Stage::PIXEL => other().draw(&interpreter, &stages::draw(dispatch), &mut memory),
+            _ => interpreter.run(&dispatch, &mut memory),
+        };
+        assert_eq!(report.expect("the program ends").first_dropped, None);
         memory
+    }
+
+    /// The guest address of a draw's target.
+    pub fn target(&self) -> u64 {
+        self.memory.address + u64::from(memory::TARGET)
     }
 }
 
@@ -117,7 +145,7 @@ impl Writer<'_> {
     fn statements(&mut self, mut count: u32) {
         while count > 0 {
             let nested = self.random.u32(..count);
-            match self.random.u32(..20) {
+            match self.random.u32(..23) {
                 0..3 if self.depth < 3 => {
                     self.construct(nested);
                     count -= nested;
@@ -125,6 +153,9 @@ impl Writer<'_> {
                 3..7 => self.access(),
                 7..9 if self.options.cross_lane => self.cross_lane(),
                 9 | 10 if self.options.cross_lane || !self.may_skip => self.compute(true),
+                11 if self.options.floats => self.read_image(),
+                12 if self.stage() == Stage::PIXEL => self.read_parameter(),
+                13 if self.stage() == Stage::PIXEL && self.depth == 0 => self.kill(),
                 _ => self.compute(false),
             }
             count -= 1;

@@ -1,10 +1,10 @@
 //! Guest memory, and the statements that access it.
 //!
-//! Memory holds a table of descriptors, input that nobody writes, a counter that all add to, and each thread's slot.
+//! Memory holds a table of descriptors, input that nobody writes, a target, a counter that all add to, and each thread's slot.
 
 use hotshade_plugin_api::compile::BufferFormat;
 use hotshade_plugin_api::ir::interpreter::Region;
-use hotshade_plugin_api::ir::{Access, Atomic, Builder, Formatted, Op, Scope, Type, Value};
+use hotshade_plugin_api::ir::{Access, Atomic, Builder, Formatted, Op, Scope, Stage, Type, Value};
 
 use crate::values::interesting;
 use crate::{Options, Writer};
@@ -12,11 +12,13 @@ use crate::{Options, Writer};
 /// What each thread has to itself in guest memory, in LDS and in scratch. Results go into the second half.
 pub const SLOT_BYTES: u32 = 64;
 
-const BASE: u64 = 0x2_0000_0000;
+pub const BASE: u64 = 0x2_0000_0000;
 const INPUT: u32 = 256;
 const INPUT_BYTES: u32 = 256;
 /// Leaves room for the reads that a loose range check lets past the input.
-const COUNTER: u32 = 4096;
+pub const IMAGE: u32 = 4096;
+pub const TARGET: u32 = IMAGE + 1024;
+const COUNTER: u32 = TARGET + 1024;
 const SLOTS: u32 = COUNTER + 256;
 
 /// The table's entries.
@@ -32,7 +34,8 @@ fn any_format(random: &mut fastrand::Rng, options: Options) -> u32 {
 pub fn contents(random: &mut fastrand::Rng, threads: u32, options: Options) -> Region {
     let (high, raw, size) = ((BASE >> 32) as u32, 3 << 28 | 22 << 12 | 0xFAC, SLOTS + threads * SLOT_BYTES);
     let selectors = (0..4).fold(0, |selectors, _| selectors << 3 | [0, 1, 4, 5, 6, 7][random.usize(..6)]);
-    let layout = random.u32(..4) << 28 | u32::from(options.cross_lane && random.u32(..4) == 0) << 23;
+    let adds_lane = options.cross_lane && options.stage == Stage::COMPUTE && random.u32(..4) == 0;
+    let layout = random.u32(..4) << 28 | u32::from(adds_lane) << 23;
     let (stride, swizzled) = (4 * random.u32(1..7), u32::from(random.u32(..4) == 0));
     let table = [
         [INPUT, high, INPUT_BYTES - 4 * random.u32(..4), raw],
@@ -59,6 +62,13 @@ pub struct Places {
 
 impl Places {
     pub fn new(ir: &mut Builder<'_>) -> Self {
+        let halves = [ir.user_data(0), ir.user_data(1)];
+        let table = ir.pack(halves[0], halves[1]);
+        if ir.function().stage != Stage::COMPUTE {
+            let (number, bytes) = (crate::stages::own_number(ir), ir.u32(SLOT_BYTES));
+            let slot = ir.imul(number, bytes);
+            return Self { table, slot, local_slot: slot };
+        }
         let [width, height, _] = ir.function().group_size();
         let mut add_scaled = |sum: Option<Value>, op, axis: u32, threads: u32| {
             let (position, bytes) = (ir.emit(op, &[], axis.into()), ir.u32(threads * SLOT_BYTES));
@@ -68,8 +78,7 @@ impl Places {
         let in_row = add_scaled(None, Op::LOCAL_ID, 0, 1);
         let local_slot = add_scaled(Some(in_row), Op::LOCAL_ID, 1, width);
         let slot = add_scaled(Some(local_slot), Op::GROUP_ID, 0, width * height);
-        let halves = [ir.user_data(0), ir.user_data(1)];
-        Self { table: ir.pack(halves[0], halves[1]), slot, local_slot }
+        Self { table, slot, local_slot }
     }
 }
 
@@ -83,7 +92,7 @@ impl Writer<'_> {
     }
 
     /// A word, cut down to these bits.
-    fn some_bits(&mut self, bits: u32, uniform: bool) -> Value {
+    pub(crate) fn some_bits(&mut self, bits: u32, uniform: bool) -> Value {
         let (word, bits) = (self.word(uniform), self.ir.u32(bits));
         self.ir.and(word, bits)
     }
@@ -118,7 +127,8 @@ impl Writer<'_> {
             let buffer = self.buffer(RAW_INPUT);
             let input = self.ir.element(buffer, zero, offset, zero, constant);
             self.load_into_registers(input, Access::new(16));
-            for place in [self.ir.shared(self.places.local_slot, constant), self.ir.private(zero, constant)] {
+            let shared = (self.stage() == Stage::COMPUTE).then(|| self.ir.shared(self.places.local_slot, constant));
+            for place in shared.into_iter().chain([self.ir.private(zero, constant)]) {
                 self.ir.store(place, zeros, self.registers.exec, Access::new(16));
             }
         }
@@ -149,7 +159,7 @@ impl Writer<'_> {
                 let place = self.output(zero, COUNTER);
                 self.ir.atomic(Atomic::ADD, place, data, data, self.registers.exec);
             }
-            4 if self.depth == 0 => {
+            4 if self.depth == 0 && self.stage() == Stage::COMPUTE => {
                 let other = self.ir.u32(self.random.u32(..SLOT_BYTES / 8) * SLOT_BYTES);
                 let slot = self.ir.xor(self.places.local_slot, other);
                 let place = self.ir.shared(slot, 0);
@@ -181,7 +191,7 @@ impl Writer<'_> {
         let (within, exec) = (self.some_bits(0xF, false), self.registers.exec);
         let (offset, local) = (self.ir.iadd(self.places.slot, within), self.ir.iadd(self.places.local_slot, within));
         let place = match self.random.u32(..5) {
-            0 => self.ir.shared(local, 0),
+            0 if self.stage() == Stage::COMPUTE => self.ir.shared(local, 0),
             1 => self.ir.private(within, 0),
             2 if self.options.pointers => {
                 let zero = self.ir.u32(0);
@@ -203,6 +213,9 @@ impl Writer<'_> {
                 let (kind, ty) = (Atomic(self.random.u8(..=last.0)), self.pick(&[Type::B32, Type::B32, Type::B64]));
                 let (data, other) = (self.operand(ty, false), self.operand(ty, false));
                 let old = self.ir.atomic(kind, place, data, other, exec);
+                // A lane that was not launched takes no part, even in EXEC.
+                let launched = if self.stage() == Stage::COMPUTE { self.ir.mask(true) } else { self.ir.launched() };
+                let old = self.ir.select(launched, old, data);
                 self.assign(old, false);
             }
             3 if space == Op::ELEMENT => {

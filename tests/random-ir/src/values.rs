@@ -126,7 +126,7 @@ impl Writer<'_> {
         let (word, lane, mask) = (self.word(false), self.word(true), self.condition(false));
         let (other, scalar, half) =
             (self.word(false), self.word(true), self.random.u32(..self.ir.function().wave_size() / 32));
-        let (op, operands, immediate, uniform): (_, &[_], _, _) = match self.random.u32(..10) {
+        let (op, operands, immediate, uniform): (_, &[_], _, _) = match self.random.u32(..13) {
             0 => (Op::ANY, &[mask], 0, true),
             1 => (Op::MASK_BITS, &[mask], half, true),
             2 => (Op::READ_LANE, &[word, lane], 0, true),
@@ -136,6 +136,8 @@ impl Writer<'_> {
             6 => (Op::WRITE_LANE, &[word, scalar, lane], 0, false),
             7 => (Op::LANE_ID, &[], 0, false),
             8 => (Op::REDUCE, &[word], self.pick(Atomic::REDUCTIONS).0.0.into(), true),
+            9 | 10 => (Op::QUAD_SHUFFLE, &[word], self.random.u32(..256), false),
+            11 => (Op::WHOLE_QUADS, &[mask], 0, false),
             _ => (Op::SHUFFLE, &[word, other], 0, false),
         };
         let result = self.ir.emit(op, operands, immediate.into());
