@@ -121,13 +121,11 @@ impl Cache {
         locked.end_frame();
     }
 
-    /// Names this point of the trace, such as "boss arena", if one is being recorded. Only the first 1,024 bytes count.
+    /// Names this point of play, such as "boss arena", in the trace and in reports. Only the first 1,024 bytes count.
     pub fn mark(&self, name: &str) {
         let mut locked = self.shared.lock_now();
-        if let Some(marks) = &mut locked.marks {
-            marks.push_back(name[..name.floor_char_boundary(1024)].to_owned());
-            locked.record(Step::Mark);
-        }
+        let now_us = locked.ledger.now_us;
+        locked.history.iter_mut().for_each(|history| history.mark(now_us, name));
     }
 
     /// Changes the memory budget, and evicts down to it.

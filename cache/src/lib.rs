@@ -47,6 +47,6 @@ pub use fetch::{BuildError, Fetch};
 pub use folder::{Folder, KindStats, Stats};
 pub use key::{Key, Kind, KindSpec};
 pub use memory::{Bytes, Handle, Object, Pin};
-pub use model::{Shadow, ShadowTotals};
+pub use model::{Shadow, ShadowTotals, Wait};
 pub use store::{Damage, Verdict};
 pub use transaction::Transaction;

@@ -10,6 +10,7 @@ use hotshade_plugin_api::policy::{AdviceItem, AdviceKind, EventKind, Pack, PackF
 
 use super::{Locked, Shared, deadline};
 use crate::counters::Miss;
+use crate::key::Hash;
 use crate::ledger::flag;
 use crate::ledger::upkeep::{is_wasteful, small_packs_to_merge};
 use crate::store::{Janitor, PackSurvey, Trouble, Usage, now_ms};
@@ -31,6 +32,8 @@ pub(super) struct Chores {
     naming: Vec<u64>,
     /// The packs of every merge that is waiting or running.
     busy: Vec<u64>,
+    /// Entries that have gone unused for longer than this are to be dropped.
+    unused_for: Option<Duration>,
 }
 
 impl Locked<'_> {
@@ -51,6 +54,9 @@ impl Locked<'_> {
                     self.shared.signals.keeper.notify_one();
                 }
                 pack?;
+            }
+            AdviceKind::DROP_UNUSED => {
+                self.chores.unused_for = Some(Duration::from_secs(item.target).max(self.shared.config.cold_after));
             }
             AdviceKind::FLUSH => drop(self.ask_for_flush()),
             AdviceKind::FLUSH_AFTER => {
@@ -82,12 +88,16 @@ impl Shared {
         let pruned = janitor.prune(self.store.prune_target(incoming), 0, &mut |_, _| ControlFlow::Continue(()))?;
         let mut locked = self.lock();
         locked.ledger.counters.bytes_rewritten += janitor.written;
+        self.lose_pruned(&mut locked, pruned);
+        Ok(())
+    }
+
+    fn lose_pruned(&self, locked: &mut Locked<'_>, pruned: Vec<Hash>) {
         for index in pruned.into_iter().filter_map(|key| self.table.find(&self.slots, key)) {
             if locked.ledger.row(index).is(flag::STORED) {
                 locked.ledger.lose(index, Miss::Pruned);
             }
         }
-        Ok(())
     }
 }
 
@@ -173,7 +183,8 @@ impl Keeper<'_> {
     fn tidy(&mut self) -> io::Result<()> {
         let shared = self.shared;
         let locked = shared.lock();
-        let (has_policy, advised) = (locked.seats.get(Slot::COMPACTION).is_some(), !locked.chores.merges.is_empty());
+        let has_policy = locked.seats.get(Slot::COMPACTION).is_some();
+        let advised = !locked.chores.merges.is_empty() || locked.chores.unused_for.is_some();
         drop(locked);
         shared.keep_disk_budget(shared.config.disk_budget / 32)?;
         let is_time = match self.tidied {
@@ -189,6 +200,12 @@ impl Keeper<'_> {
             return Ok(());
         };
         self.tidied = Some(Instant::now());
+        let unused_for = shared.lock().chores.unused_for.take();
+        if let Some(idle) = unused_for {
+            let before_ms = now_ms().saturating_sub(u64::try_from(idle.as_millis()).unwrap_or(u64::MAX));
+            let pruned = janitor.drop_unused(before_ms, &mut |_, _| self.may_go_on())?;
+            shared.lose_pruned(&mut shared.lock(), pruned);
+        }
         // The times of use are fresh now, and what looked cold may not be.
         self.packs = shared.store.survey(&janitor.usage, self.cold_before_ms());
         let advised = std::mem::take(&mut shared.lock().chores.merges);

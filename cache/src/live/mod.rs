@@ -13,7 +13,6 @@ mod seat;
 mod tracer;
 mod writer;
 
-use std::collections::VecDeque;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock, Weak};
@@ -85,8 +84,6 @@ pub(crate) struct KindInfo {
 pub(crate) struct State {
     pub ledger: Ledger,
     pub history: Option<History>,
-    /// The names of the marks that the trace has yet to write, while one is being recorded.
-    pub marks: Option<VecDeque<String>>,
     pub seats: Seats,
     writes: Writes,
     chores: Chores,
@@ -119,7 +116,6 @@ impl Shared {
         let state = State {
             ledger: Ledger::new(config.memory_budget),
             history: (history_bytes > 0).then(|| History::new(history_bytes)),
-            marks: recorder.as_ref().map(|_| VecDeque::new()),
             seats: Seats::default(),
             writes: Writes::default(),
             chores: Chores::default(),

@@ -4,7 +4,7 @@ use std::io;
 use std::time::Duration;
 
 use super::{Shared, deadline};
-use crate::model::Cursor;
+use crate::model::{Cursor, date_by_start};
 use crate::trace::record::Recorder;
 
 /// A crash loses at most this much play.
@@ -18,7 +18,6 @@ pub(super) fn run(shared: &Shared, mut recorder: Recorder) {
     if let Err(error) = follow(shared, &mut recorder) {
         log::warn!("the trace ends here, because it cannot be written: {error}");
     }
-    shared.lock().marks = None;
 }
 
 fn follow(shared: &Shared, recorder: &mut Recorder) -> io::Result<()> {
@@ -40,16 +39,17 @@ fn follow(shared: &Shared, recorder: &mut Recorder) -> io::Result<()> {
 fn copy(shared: &Shared, cursor: &mut Cursor, recorder: &mut Recorder) -> io::Result<bool> {
     let locked = shared.lock();
     let steps = locked.history.as_ref().and_then(|history| history.read(cursor));
-    let steps = steps.ok_or_else(|| io::Error::other("the title has run a whole history ahead of the disk"))?;
+    let mut steps = steps.ok_or_else(|| io::Error::other("the title has run a whole history ahead of the disk"))?;
     let rows: Vec<_> = steps.iter().map(|step| step.index().map(|at| (at, locked.ledger.rows[at as usize]))).collect();
     drop(locked);
+    date_by_start(&mut steps, recorder.time_us());
     let kinds: Vec<&str> = shared.kinds().map(|kind| &*kind.tag.name).collect();
     for (&step, row) in steps.iter().zip(rows) {
         match row {
             Some((index, row)) => recorder.entry(step, index, &row, kinds[usize::from(row.kind)]),
-            None => {
-                recorder.point(step, || shared.lock().marks.as_mut().and_then(|it| it.pop_front()).unwrap_or_default())
-            }
+            None => recorder.point(step, |number| {
+                shared.lock().history.as_ref().map(|history| history.mark_name(number).to_owned()).unwrap_or_default()
+            }),
         }
     }
     Ok(!steps.is_empty())

@@ -10,6 +10,9 @@ use hotshade_plugin_api::policy::Recency;
 use crate::varint::{put, take};
 
 const CHUNK: usize = 16 << 10;
+/// Earlier marks lose their names.
+const MAX_MARKS: usize = 4096;
+const MAX_MARK_BYTES: usize = 1024;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Step {
@@ -31,10 +34,10 @@ pub(crate) enum Step {
     Remove(u32),
     Frame,
     Budget(u64),
-    /// How long the next use waited, in microseconds. Only a trace wants it.
+    /// How long the next use waited, in microseconds.
     Stall(u64),
-    /// The host named this point.
-    Mark,
+    /// The host named this point. Marks are numbered from 0.
+    Mark(u64),
 }
 
 impl Step {
@@ -42,7 +45,7 @@ impl Step {
         match self {
             Step::Use { index, .. } | Step::Register { index, .. } => Some(index),
             Step::Supply(index) | Step::Measured(index) | Step::Remove(index) => Some(index),
-            Step::Time(_) | Step::Frame | Step::Budget(_) | Step::Stall(_) | Step::Mark => None,
+            Step::Time(_) | Step::Frame | Step::Budget(_) | Step::Stall(_) | Step::Mark(_) => None,
         }
     }
 
@@ -58,7 +61,7 @@ impl Step {
             Step::Frame => (8, None),
             Step::Budget(bytes) => (9, Some(bytes)),
             Step::Stall(time) => (10, Some(time)),
-            Step::Mark => (11, None),
+            Step::Mark(number) => (11, Some(number)),
         };
         put(out, u64::from(self.index().unwrap_or(0)) << 4 | code);
         value.into_iter().for_each(|value| put(out, value));
@@ -78,7 +81,7 @@ impl Step {
             8 => Step::Frame,
             9 => Step::Budget(take(bytes)?),
             10 => Step::Stall(take(bytes)?),
-            _ => Step::Mark,
+            _ => Step::Mark(take(bytes)?),
         })
     }
 }
@@ -97,6 +100,8 @@ pub(crate) struct History {
     folded_chunks: usize,
     time_us: u64,
     summary: Summary,
+    /// The latest marks' numbers and names.
+    marks: VecDeque<(u64, Box<str>)>,
 }
 
 #[derive(Default)]
@@ -115,7 +120,21 @@ struct Summary {
 impl History {
     pub fn new(bytes: u64) -> History {
         let max_chunks = usize::try_from(bytes / CHUNK as u64).unwrap_or(usize::MAX).max(2);
-        History { chunks: VecDeque::new(), max_chunks, folded_chunks: 0, time_us: 0, summary: Summary::default() }
+        let (chunks, summary, marks) = Default::default();
+        History { chunks, max_chunks, folded_chunks: 0, time_us: 0, summary, marks }
+    }
+
+    pub fn mark(&mut self, time_us: u64, name: &str) {
+        let number = self.marks.back().map_or(0, |(last, _)| last + 1);
+        if self.marks.len() == MAX_MARKS {
+            self.marks.pop_front();
+        }
+        self.marks.push_back((number, name[..name.floor_char_boundary(MAX_MARK_BYTES)].into()));
+        self.record(time_us, Step::Mark(number));
+    }
+
+    pub fn mark_name(&self, number: u64) -> &str {
+        self.marks.binary_search_by_key(&number, |mark| mark.0).map_or("", |at| &self.marks[at].1)
     }
 
     pub fn record(&mut self, time_us: u64, step: Step) {
@@ -181,7 +200,7 @@ impl Summary {
             Step::Remove(index) => self.used.remove(index),
             Step::Frame => self.frames += 1,
             Step::Budget(bytes) => self.budget = Some(bytes),
-            Step::Supply(_) | Step::Measured(_) | Step::Stall(_) | Step::Mark => {}
+            Step::Supply(_) | Step::Measured(_) | Step::Stall(_) | Step::Mark(_) => {}
         }
     }
 

@@ -4,9 +4,9 @@
 
 use hotshade_plugin_api::policy::{AdviceItem, AdviceKind, Pack, PackFlags, Refusal};
 
-use crate::counters::Counters;
-use crate::ledger::Row;
+use crate::counters::{Counters, Miss};
 use crate::ledger::upkeep::{is_wasteful, small_packs_to_merge};
+use crate::ledger::{Ledger, Row, flag};
 use crate::store::{MAX_PACK_BYTES, MAX_ROWS};
 
 const NOWHERE: u64 = 0;
@@ -22,6 +22,8 @@ pub(crate) struct Packs {
     members: Vec<Vec<u32>>,
     /// For each entry, the id of the pack with its live copy.
     homes: Vec<u64>,
+    /// For each entry, the seconds of play since it was written, registered or used, up to this session's start.
+    idle_s: Vec<u64>,
     /// The pack that the session is writing.
     open: Option<u64>,
     /// The merge that the advice being followed has begun to name.
@@ -41,6 +43,8 @@ impl Packs {
     /// Stores an entry in the session's pack.
     pub fn write(&mut self, index: u32, row: &Row) {
         self.open = self.append(self.open, index, row);
+        self.idle_s.resize(self.homes.len(), 0);
+        self.idle_s[index as usize] = 0;
     }
 
     /// Returns the pack to go on with, unless this entry has filled it.
@@ -88,12 +92,35 @@ impl Packs {
     }
 
     /// A session of this length has ended. A trace does not say how long the breaks between sessions were.
-    pub fn age(&mut self, seconds: u64, rows: &[Row], is_touched: impl Fn(&Row) -> bool) {
+    pub fn age(&mut self, seconds: u64, rows: &[Row]) {
+        for (idle_s, row) in self.idle_s.iter_mut().zip(rows) {
+            *idle_s = if row.is(flag::TOUCHED) { 0 } else { *idle_s + seconds };
+        }
         for (pack, members) in self.packs.iter_mut().zip(&self.members) {
             pack.age_s += seconds;
-            let was_touched = members.iter().any(|&index| is_touched(&rows[index as usize]));
-            pack.idle_s = if was_touched { 0 } else { pack.idle_s + seconds };
+            pack.idle_s = members.iter().map(|&index| self.idle_s[index as usize]).min().unwrap_or(pack.age_s);
         }
+    }
+
+    pub fn drop_unused(&mut self, idle_s: u64, ledger: &mut Ledger) {
+        let mut thinned = Vec::new();
+        for at in 0..self.packs.len() {
+            let pack = self.packs[at];
+            let is_unused = |&index: &u32| {
+                let at = index as usize;
+                self.homes[at] == pack.id && self.idle_s[at] > idle_s && !ledger.rows[at].is(flag::TOUCHED)
+            };
+            let unused: Vec<u32> = self.members[at].iter().copied().filter(is_unused).collect();
+            let bytes: u64 = unused.iter().map(|&index| u64::from(ledger.rows[index as usize].stored_bytes)).sum();
+            if bytes > pack.live_bytes / 2 && !pack.is(PackFlags::BUSY) {
+                for index in unused {
+                    self.kill(index, &ledger.rows[index as usize]);
+                    ledger.lose(index, Miss::Pruned);
+                }
+                thinned.push(pack.id);
+            }
+        }
+        self.merge(&thinned, &ledger.rows, &mut ledger.counters);
     }
 
     pub fn tend(&mut self, item: AdviceItem, rows: &[Row], counters: &mut Counters) -> Result<(), Refusal> {

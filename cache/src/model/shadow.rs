@@ -5,22 +5,25 @@ use std::sync::Arc;
 
 use hotshade_plugin_api::policy::{Entry, Policy, Slot};
 
+use super::clock::{Clock, date_by_start};
 use super::history::{Cursor, Step};
-use super::simulation::Simulation;
+use super::simulation::{Simulation, Wait};
 use crate::config::Error;
 use crate::counters::Counters;
 use crate::ledger::{Row, flag};
 use crate::live::Shared;
+use crate::trace::Stop;
 
 /// A ledger with no bytes behind it, which other policies steer through the title's events since it started. It runs
 /// on the thread that plays it, calls its policies there, and does not affect the title.
 ///
-/// Counts are exact, and times are modelled: a build takes what it took live, and a read 100 µs plus its bytes at
+/// Counts are exact unless a policy prefetches, and times are modelled: a build takes what it took live, and a read 100 µs plus its bytes at
 /// 500 MB/s. Nothing is pinned, writes land at once, and there are no packs to compact.
 pub struct Shadow {
     shared: Arc<Shared>,
     simulation: Simulation,
     cursor: Cursor,
+    clock: Clock,
     /// Steps that have been read and not played, each with the live row of its entry.
     steps: VecDeque<(Step, Option<Row>)>,
     /// For each entry, whether its size and whether its cost were seen live.
@@ -37,10 +40,10 @@ pub struct Shadow {
 pub struct ShadowTotals {
     /// As the live cache counts. Misses, failures and late advice stay at zero.
     pub counters: Counters,
-    /// Microseconds since the session began.
+    /// Microseconds since the session began, less the stalls of the live policies.
     pub time_us: u64,
-    /// Modelled time that registrations spent in loads and builds.
-    pub prepare_us: u64,
+    /// Prefetches begun. If there are any, the counts depend on the modelled disk.
+    pub prefetches: u64,
     /// The entries met so far.
     pub entries: u64,
     /// Those that the shadow loaded or built although nobody has seen their size, or what they cost to build.
@@ -57,8 +60,9 @@ impl Shadow {
         let ((opening, frames, cursor), whole_history) = (history.start(), history.is_whole());
         drop(locked);
         simulation.ledger.counters.frames = frames;
-        let (steps, seen, means) = Default::default();
-        let mut shadow = Shadow { shared, simulation, cursor, steps, seen, means, whole_history, follows_budget: true };
+        let ((clock, steps, seen, means), follows_budget) = (Default::default(), true);
+        let mut shadow =
+            Shadow { shared, simulation, cursor, clock, steps, seen, means, whole_history, follows_budget };
         shadow.look_up(opening);
         for (slot, name, policy) in policies {
             let state = shadow.shared.policy_state(&name, true);
@@ -71,6 +75,16 @@ impl Shadow {
     /// is. It fails if a policy panics, or if the title has run a whole history ahead.
     pub fn next_frame(&mut self) -> Result<bool, Error> {
         loop {
+            match self.next_stop()? {
+                Some(Stop::Mark(_)) => {}
+                stop => return Ok(stop.is_some()),
+            }
+        }
+    }
+
+    /// The same, but it also stops at each [mark](crate::Cache::mark).
+    pub fn next_stop(&mut self) -> Result<Option<Stop>, Error> {
+        loop {
             if let Some(fault) = &self.simulation.fault {
                 return Err(fault.clone().into());
             }
@@ -79,7 +93,7 @@ impl Shadow {
                 let steps = locked.history.as_ref().and_then(|history| history.read(&mut self.cursor));
                 drop(locked);
                 match steps.ok_or(Error::NoHistory)? {
-                    steps if steps.is_empty() => return Ok(false),
+                    steps if steps.is_empty() => return Ok(None),
                     steps => self.look_up(steps),
                 }
                 continue;
@@ -87,11 +101,21 @@ impl Shadow {
             if let (Some(index), Some(row)) = (step.index(), row) {
                 self.learn(index, &row);
             }
-            if self.follows_budget || !matches!(step, Step::Budget(_)) {
-                self.simulation.play(step);
+            match step {
+                Step::Time(recorded_us) => {
+                    self.clock.advance(recorded_us);
+                    self.simulation.play(Step::Time(self.clock.time_us));
+                }
+                Step::Stall(stall_us) => self.clock.stall(stall_us),
+                Step::Mark(number) => {
+                    let name = self.shared.lock().history.as_ref().map(|it| it.mark_name(number).to_owned());
+                    return Ok(name.map(Stop::Mark));
+                }
+                Step::Budget(_) if !self.follows_budget => {}
+                _ => self.simulation.play(step),
             }
             if step == Step::Frame {
-                return Ok(true);
+                return Ok(Some(Stop::Frame { recorded_us: self.clock.recorded_us }));
             }
         }
     }
@@ -107,6 +131,11 @@ impl Shadow {
         &self.simulation.ledger.counters
     }
 
+    /// The waits so far, for each entry.
+    pub fn waits(&self) -> impl Iterator<Item = Wait> {
+        self.simulation.waits()
+    }
+
     /// The totals so far, which takes a walk over every entry.
     pub fn totals(&self) -> ShadowTotals {
         let ledger = &self.simulation.ledger;
@@ -116,7 +145,7 @@ impl Shadow {
         ShadowTotals {
             counters: ledger.counters.clone(),
             time_us: ledger.now_us,
-            prepare_us: self.simulation.prepare_us,
+            prefetches: self.simulation.prefetched,
             entries: self.entries().count() as u64,
             entries_guessed: ledger.rows.iter().zip(&self.seen).filter(is_guessed).count() as u64,
             whole_history: self.whole_history,
@@ -133,7 +162,8 @@ impl Shadow {
     }
 
     /// Queues steps with what the live cache knows of their entries by now, which may be more than it knew then.
-    fn look_up(&mut self, steps: Vec<Step>) {
+    fn look_up(&mut self, mut steps: Vec<Step>) {
+        date_by_start(&mut steps, self.clock.recorded_us);
         let locked = self.shared.lock();
         let live = &locked.ledger;
         for kind in &live.counters.kinds[self.means.len()..] {
@@ -147,7 +177,9 @@ impl Shadow {
         for row in new_rows {
             let stored = if row.is(flag::INHERITED) { flag::STORED } else { 0 };
             let flags = row.flags & (flag::TRANSIENT | flag::INHERITED) | stored;
-            self.simulation.add(Row { flags, lost: None, ..row });
+            let (bytes, stored_bytes) = if stored != 0 { (row.bytes, row.stored_bytes) } else { (0, 0) };
+            self.simulation.add(Row { flags, bytes, stored_bytes, build_us: 0, lost: None, ..row });
+            self.simulation.yields.push([row.bytes, row.stored_bytes, row.build_us]);
             self.seen.push([false; 2]);
         }
     }
@@ -164,9 +196,13 @@ impl Shadow {
             if known || value > 0 { value } else { (*sum / (*count).max(1)) as u32 }
         });
         let stored_bytes = if live.stored_bytes > 0 { live.stored_bytes } else { bytes };
+        self.simulation.yields[index as usize] = [bytes, stored_bytes, build_us];
         let row = self.simulation.ledger.row(index);
         row.group = live.group;
-        if (row.bytes, row.stored_bytes, row.build_us) != (bytes, stored_bytes, build_us) {
+        let build_us = if row.build_us > 0 { build_us } else { 0 };
+        if row.is(flag::STORED | flag::ADMITTED)
+            && (row.bytes, row.stored_bytes, row.build_us) != (bytes, stored_bytes, build_us)
+        {
             self.simulation.measure(index, bytes, stored_bytes, build_us);
         }
     }

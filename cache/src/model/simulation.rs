@@ -18,10 +18,24 @@ use crate::ledger::{Batch, Ledger, Row, flag};
 const READ_LATENCY_US: u64 = 100;
 const READ_BYTES_PER_US: u64 = 500;
 
+/// The modelled time that the title has waited for one entry, in microseconds.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Wait {
+    /// The shader that the entry belongs to.
+    pub group: u64,
+    /// At its registrations.
+    pub prepare_us: u64,
+    /// At its uses.
+    pub stall_us: u64,
+}
+
 pub(crate) struct Simulation {
     pub ledger: Ledger,
     /// Modelled time that registrations have spent in loads and builds.
     pub prepare_us: u64,
+    /// Prefetches that have begun.
+    pub prefetched: u64,
     /// The first policy that failed. Its slot has been empty since.
     pub fault: Option<PolicyFault>,
     /// A shadow has none.
@@ -30,6 +44,10 @@ pub(crate) struct Simulation {
     pub load_us: FxHashMap<u32, u32>,
     /// For an entry, those that building it needs. They add to its time, and leave memory as it is.
     pub needs: FxHashMap<u32, Vec<u32>>,
+    /// By entry, in a shadow: the size, stored size and cost that building it will show. No policy knows them earlier.
+    pub yields: Vec<[u32; 3]>,
+    /// By entry: the time spent at registrations, and at uses.
+    waits: Vec<[u64; 2]>,
     /// Whether there is a folder to write to.
     stores: bool,
     policies: [Option<(String, Box<dyn Policy>)>; 3],
@@ -50,10 +68,13 @@ impl Simulation {
         Simulation {
             ledger: Ledger::new(budget),
             prepare_us: 0,
+            prefetched: 0,
             fault: None,
             packs: None,
             load_us: FxHashMap::default(),
             needs: FxHashMap::default(),
+            yields: Vec::new(),
+            waits: Vec::new(),
             stores,
             policies: Default::default(),
             batch: Batch::default(),
@@ -85,7 +106,10 @@ impl Simulation {
         let interest = started.and_then(|interest| interest.ok_or_else(|| "does not serve that slot".to_owned()));
         let interest = interest.map_err(|reason| PolicyFault { slot, name: name.clone(), reason })?;
         self.policies[slot.0 as usize] = Some((name, policy));
+        // A live policy that starts with the session is told of no entry, be it on disk or yet to come.
+        let rows = std::mem::take(&mut self.ledger.rows);
         self.ledger.prime(slot, interest, true);
+        self.ledger.rows = rows;
         Ok(())
     }
 
@@ -96,6 +120,12 @@ impl Simulation {
         self.ledger.rows.push(row);
         self.by_id.insert(row.id, index);
         self.siblings.push(index);
+        self.waits.push([0; 2]);
+    }
+
+    pub fn waits(&self) -> impl Iterator<Item = Wait> {
+        let wait = |(row, &[prepare_us, stall_us]): (&Row, &[u64; 2])| Wait { group: row.group, prepare_us, stall_us };
+        self.ledger.rows.iter().zip(&self.waits).map(wait)
     }
 
     /// Corrects an entry's sizes and cost.
@@ -136,7 +166,7 @@ impl Simulation {
             }
             Step::Frame => self.end_frame(),
             Step::Budget(bytes) => self.set_budget(bytes),
-            Step::Measured(_) | Step::Stall(_) | Step::Mark => {}
+            Step::Measured(_) | Step::Stall(_) | Step::Mark(_) => {}
         }
         self.settle();
     }
@@ -161,7 +191,9 @@ impl Simulation {
             let times = if repeats { count } else { 1 };
             let counters = &mut self.ledger.counters;
             *if stored { &mut counters.reloads } else { &mut counters.builds } += u64::from(times);
-            counters.stall_us = counters.stall_us.saturating_add(stall_us.saturating_mul(times.into()));
+            for total in [&mut counters.stall_us, &mut self.waits[index as usize][1]] {
+                *total = total.saturating_add(stall_us.saturating_mul(times.into()));
+            }
             let read_again = (counters.bytes_read - read_before) * u64::from(times - 1);
             counters.bytes_read = counters.bytes_read.saturating_add(read_again);
             count -= times;
@@ -182,7 +214,11 @@ impl Simulation {
         self.register(&entries);
         for index in entries {
             match self.ledger.row(index).when() {
-                When::NOW => self.prepare_us += self.prepare(index),
+                When::NOW => {
+                    let took_us = self.prepare(index);
+                    self.prepare_us += took_us;
+                    self.waits[index as usize][0] += took_us;
+                }
                 When::BACKGROUND => drop(self.prepare(index)),
                 _ => {}
             }
@@ -233,6 +269,11 @@ impl Simulation {
         let is_absent = |&at: &u32| !self.ledger.rows[at as usize].is(flag::RESIDENT | flag::FETCHING) || at == index;
         let mut built: Vec<u32> = ring.filter(is_absent).collect();
         built.sort_unstable();
+        for &at in &built {
+            if let Some(&[bytes, stored_bytes, build_us]) = self.yields.get(at as usize) {
+                self.measure(at, bytes, stored_bytes, build_us);
+            }
+        }
         let sizes = built.iter().map(|&at| u64::from(self.ledger.rows[at as usize].bytes));
         let room = sizes.filter(|&bytes| bytes <= self.ledger.budget).sum::<u64>().min(self.ledger.budget);
         self.make_room(room, index);
@@ -286,6 +327,7 @@ impl Simulation {
             let bytes = self.ledger.row(index).bytes.into();
             self.make_room(bytes, index);
             self.ledger.charge(bytes);
+            self.prefetched += 1;
             self.disk_free_at_us = self.ledger.now_us + self.read_us(index);
             self.in_flight = Some((index, self.disk_free_at_us));
         }
@@ -355,6 +397,10 @@ impl World for Simulation {
             AdviceKind::FLUSH | AdviceKind::FLUSH_AFTER => Ok(()),
             AdviceKind::MERGE | AdviceKind::DROP_PACK => {
                 self.packs.as_mut().ok_or(Refusal::BUSY)?.tend(item, &self.ledger.rows, &mut self.ledger.counters)
+            }
+            AdviceKind::DROP_UNUSED => {
+                self.packs.iter_mut().for_each(|packs| packs.drop_unused(item.target, &mut self.ledger));
+                Ok(())
             }
             _ => Err(Refusal::INVALID),
         }

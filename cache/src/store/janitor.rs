@@ -407,3 +407,26 @@ impl<'a> Janitor<'a> {
         Ok(())
     }
 }
+
+impl Janitor<'_> {
+    /// Drops the entries last used before `before_ms` from each pack that they make up most of, and returns their keys.
+    pub fn drop_unused(&mut self, before_ms: u64, progress: Progress<'_>) -> io::Result<Vec<Hash>> {
+        let (mut dropped, mut packs) = (Vec::new(), Vec::new());
+        for name in self.idle_packs() {
+            let (mut unused, mut unused_bytes, mut live_bytes) = (Vec::new(), 0, 0);
+            self.store.for_live(name, |live| {
+                live_bytes += live.row.footprint();
+                if self.usage.of(live.row) < before_ms {
+                    unused.push(live.row.key);
+                    unused_bytes += live.row.footprint();
+                }
+            });
+            if unused_bytes > live_bytes / 2 {
+                dropped.append(&mut unused);
+                packs.push(name);
+            }
+        }
+        dropped.iter().for_each(|&key| self.store.index.write().kill(key, |listing, _| listing.pack.layer == 0));
+        self.merge(&packs, 0, progress).map(|()| dropped)
+    }
+}

@@ -2,23 +2,35 @@
 //! since unknown events may use the same names for other things.
 
 use std::borrow::Cow;
+use std::fmt;
 use std::io::{self, BufRead, BufReader, Read};
 
 use serde::Deserialize;
-use serde::de::IgnoredAny;
+use serde::de::{Deserializer, Error as _, IgnoredAny, MapAccess, Visitor};
 use serde_json::value::RawValue;
 
-use super::ZSTD_MAGIC;
+use super::is_zstd;
 
 const MAX_LINE: u64 = 1 << 20;
+/// How many objects from a bad line's end are tried as the start of another process's output.
+const MAX_SEAMS: usize = 16;
 
 pub(super) type Field<'a> = Option<&'a RawValue>;
 
 macro_rules! fields {
     ($($name:ident)*) => {
-        #[derive(Deserialize)]
+        #[derive(Default)]
         pub(super) struct Line<'a> {
-            $(#[serde(borrow)] pub $name: Field<'a>,)*
+            $(pub $name: Field<'a>,)*
+        }
+
+        impl<'a> Line<'a> {
+            fn field(&mut self, name: &str) -> Option<&mut Field<'a>> {
+                match name {
+                    $(stringify!($name) => Some(&mut self.$name),)*
+                    _ => None,
+                }
+            }
         }
     };
 }
@@ -26,6 +38,41 @@ macro_rules! fields {
 fields! {
     format t event id kind bytes build_us group needs disk_bytes load_us warm invalidated count stall_us name
     hotshade_stored hotshade_transient hotshade_more hotshade_discard hotshade_budget
+}
+
+#[derive(Deserialize)]
+struct Text<'a>(#[serde(borrow)] Cow<'a, str>);
+
+/// A line is its own visitor.
+impl<'a> Visitor<'a> for Line<'a> {
+    type Value = Line<'a>;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a JSON object")
+    }
+
+    /// A name in another letter case counts, unless the line has the proper one too.
+    fn visit_map<A: MapAccess<'a>>(mut self, mut map: A) -> Result<Line<'a>, A::Error> {
+        let mut miscased = Vec::new();
+        while let Some((Text(name), value)) = map.next_entry::<Text<'a>, Field<'a>>()? {
+            match self.field(&name) {
+                Some(Some(_)) => return Err(A::Error::custom(format_args!("\"{name}\" is given twice"))),
+                Some(field) => *field = value,
+                None if name.contains(|it: char| it.is_ascii_uppercase()) => miscased.push((name, value)),
+                None => {}
+            }
+        }
+        for (name, value) in miscased {
+            self.field(&name.to_ascii_lowercase()).into_iter().for_each(|field| *field = field.or(value));
+        }
+        Ok(self)
+    }
+}
+
+impl<'a> Deserialize<'a> for Line<'a> {
+    fn deserialize<D: Deserializer<'a>>(source: D) -> Result<Self, D::Error> {
+        source.deserialize_map(Line::default())
+    }
 }
 
 pub(super) enum Fault {
@@ -46,6 +93,30 @@ impl<'a> Line<'a> {
             false => Fault::Bad(error.to_string().replace(" at line 1 column ", " at column ")),
         })
     }
+
+    /// Whether a process that starts to write may begin with it.
+    pub fn is_opening(&self) -> bool {
+        match text(self.event, "event") {
+            Ok(Some(event)) => event.eq_ignore_ascii_case("session"),
+            _ => self.format.is_some(),
+        }
+    }
+}
+
+/// Splits a line that one process left unfinished and the next wrote on to.
+pub(super) fn split_at_seam(bytes: &[u8]) -> Option<(&[u8], Line<'_>)> {
+    (1..bytes.len()).rev().filter(|&at| bytes[at] == b'{').take(MAX_SEAMS).find_map(|at| {
+        let opening = Line::parse(&bytes[at..]).ok().filter(Line::is_opening)?;
+        Some((trim(&bytes[..at]), opening))
+    })
+}
+
+/// After a loss of power, a file may end in zeros.
+fn trim(mut line: &[u8]) -> &[u8] {
+    while let [rest @ .., 0 | b' ' | b'\t' | b'\r' | b'\n'] = line {
+        line = rest;
+    }
+    line.trim_ascii_start()
 }
 
 /// A field's value, if it is there. `expected` describes `T` to the user.
@@ -55,8 +126,6 @@ pub(super) fn typed<'a, T: Deserialize<'a>>(field: Field<'a>, name: &str, expect
 }
 
 pub(super) fn text<'a>(field: Field<'a>, name: &str) -> Result<Option<Cow<'a, str>>, String> {
-    #[derive(Deserialize)]
-    struct Text<'a>(#[serde(borrow)] Cow<'a, str>);
     Ok(typed::<Text<'a>>(field, name, "a string")?.map(|text| text.0))
 }
 
@@ -87,8 +156,7 @@ impl<'a> Lines<'a> {
     pub fn new(mut source: impl Read + 'a) -> io::Result<Lines<'a>> {
         let mut head = Vec::new();
         source.by_ref().take(4).read_to_end(&mut head)?;
-        // A stream may also open with a skippable frame, as those of `pzstd` do.
-        let is_compressed = head == ZSTD_MAGIC || matches!(head[..], [0x50..=0x5f, 0x2a, 0x4d, 0x18]);
+        let is_compressed = is_zstd(&head);
         let whole = io::Cursor::new(head).chain(source);
         let source: Box<dyn BufRead> = match is_compressed {
             true => Box::new(BufReader::new(zstd::Decoder::new(whole)?)),
@@ -111,11 +179,7 @@ impl<'a> Lines<'a> {
             Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => self.is_truncated = true,
             Err(error) => return Err(error.to_string()),
         }
-        let mut line = self.buffer.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&self.buffer);
-        // After a loss of power, a file may end in zeros.
-        while let [rest @ .., 0] = line {
-            line = rest;
-        }
-        Ok(Some((line.trim_ascii(), self.buffer.ends_with(b"\n"))))
+        let line = self.buffer.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&self.buffer);
+        Ok(Some((trim(line), self.buffer.ends_with(b"\n"))))
     }
 }

@@ -20,6 +20,7 @@ mod lines;
 mod parse;
 pub(crate) mod record;
 mod replay;
+mod resume;
 mod spool;
 #[cfg(test)]
 mod tests;
@@ -38,7 +39,11 @@ use crate::config::PolicyFault;
 use crate::ledger::Row;
 
 const FORMAT: &str = "hotshade-trace/1";
-const ZSTD_MAGIC: [u8; 4] = [0x28, 0xb5, 0x2f, 0xfd];
+
+/// A stream may also open with a skippable frame, as those of `pzstd` do.
+fn is_zstd(head: &[u8]) -> bool {
+    matches!(head, [0x28, 0xb5, 0x2f, 0xfd] | [0x50..=0x5f, 0x2a, 0x4d, 0x18])
+}
 
 /// A trace that has been parsed and checked. Its events wait in a temporary file, so the memory that it takes grows
 /// with the number of entries alone.

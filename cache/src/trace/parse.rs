@@ -6,14 +6,17 @@ use std::sync::OnceLock;
 
 use twox_hash::XxHash3_64;
 
-use super::lines::{Fault, Line, Lines, flag as is_set, number, text, typed};
+use super::lines::{Fault, Line, Lines, flag as is_set, number, split_at_seam, text, typed};
 use super::spool::{Op, Spool};
 use super::{Error, FORMAT, Summary, Trace};
 use crate::key::MAX_KINDS;
 use crate::ledger::{Row, flag};
+use crate::model::Clock;
 
 const CHUNK_OPS: usize = 4096;
 const MAX_ENTRIES: usize = 1 << 24;
+/// Policies know these by name, so they are read in any letter case.
+const KNOWN_KINDS: [&str; 4] = ["plan", "spirv", "module", "pipeline"];
 const MAX_WARNINGS: usize = 100;
 /// About 35 years.
 const MAX_TIME_US: u64 = 1 << 50;
@@ -49,12 +52,13 @@ struct Parser {
 struct Session {
     warm: bool,
     invalidated: Vec<String>,
-    /// As written.
-    t: u64,
-    /// The same, less the stalls of the policy that was recorded.
-    time_us: u64,
-    /// The stall that the time up to the next event may hold.
-    stall_us: u64,
+    clock: Clock,
+}
+
+impl Session {
+    fn invalidates(&self, kind: &str) -> bool {
+        self.invalidated.iter().any(|name| name.eq_ignore_ascii_case(kind))
+    }
 }
 
 fn hash(id: &str) -> u64 {
@@ -75,17 +79,24 @@ pub(super) fn parse(name: &str, source: impl Read) -> Result<Trace, Error> {
             continue;
         }
         let line = Line::parse(bytes);
-        if let Some((cut, _)) = cut.take() {
-            let is_session = |line: &Line<'_>| line.event.is_none_or(|event| event.get() == "\"session\"");
-            if !line.as_ref().is_ok_and(is_session) {
-                return Err(unfinished(cut));
+        let seam = line.is_err().then(|| split_at_seam(bytes)).flatten();
+        let (line, opening) = match seam {
+            Some(([], opening)) => (Ok(opening), None),
+            Some((first, opening)) => (Line::parse(first), Some(opening)),
+            None => (line, None),
+        };
+        for line in std::iter::once(line).chain(opening.map(Ok)) {
+            if let Some((cut, _)) = cut.take() {
+                if !line.as_ref().is_ok_and(Line::is_opening) {
+                    return Err(unfinished(cut));
+                }
+                parser.warn(name, cut);
             }
-            parser.warn(name, cut);
-        }
-        match line {
-            Ok(line) => parser.take(&line).map_err(|cause| at(line_number, cause))?,
-            Err(Fault::Cut) => cut = Some((line_number, is_ended)),
-            Err(Fault::Bad(cause)) => return Err(at(line_number, cause)),
+            match line {
+                Ok(line) => parser.take(&line).map_err(|cause| at(line_number, cause))?,
+                Err(Fault::Cut) => cut = Some((line_number, is_ended)),
+                Err(Fault::Bad(cause)) => return Err(at(line_number, cause)),
+            }
         }
         if parser.ops.len() >= CHUNK_OPS || matches!(parser.ops.last(), Some(Op::Mark(name)) if name.len() > 1024) {
             spool.push(&parser.ops)?;
@@ -117,7 +128,10 @@ impl Parser {
     }
 
     fn take(&mut self, line: &Line<'_>) -> Result<(), String> {
-        let Some(event) = text(line.event, "event")? else { return self.header(line) };
+        let Some(mut event) = text(line.event, "event")? else { return self.header(line) };
+        if event.bytes().any(|byte| byte.is_ascii_uppercase()) {
+            event.to_mut().make_ascii_lowercase();
+        }
         if !self.has_header {
             return Err(no_header());
         }
@@ -127,7 +141,7 @@ impl Parser {
                 let index = self.entry(line)?;
                 let count = number(line.count, "count", u32::MAX.into())?.unwrap_or(1) as u32;
                 let stall_us = number(line.stall_us, "stall_us", MAX_TIME_US)?.unwrap_or(0);
-                self.session.iter_mut().for_each(|session| session.stall_us = session.stall_us.max(stall_us));
+                self.session.iter_mut().for_each(|session| session.clock.stall(stall_us));
                 self.ops.extend((count > 0).then_some(Op::Use { index, count }));
             }
             "register" => {
@@ -145,7 +159,8 @@ impl Parser {
             }
             "frame" => {
                 self.summary.frames += 1;
-                self.push(line, Op::Frame)?;
+                self.advance(line)?;
+                self.ops.extend(self.session.as_ref().map(|session| Op::Frame(session.clock.recorded_us)));
             }
             "mark" => self.push(line, Op::Mark(text(line.name, "name")?.unwrap_or_default().into()))?,
             "hotshade_budget" => {
@@ -161,7 +176,7 @@ impl Parser {
     /// A header may come again, where traces have been joined.
     fn header(&mut self, line: &Line<'_>) -> Result<(), String> {
         match text(line.format, "format")? {
-            Some(format) if format == FORMAT => (self.has_header, self.session) = (true, None),
+            Some(format) if format.eq_ignore_ascii_case(FORMAT) => (self.has_header, self.session) = (true, None),
             Some(format) => return Err(format!("the format is {format:?}, and only {FORMAT:?} can be read")),
             None if self.has_header => return Err("\"event\" is missing".into()),
             None => return Err(no_header()),
@@ -177,7 +192,7 @@ impl Parser {
     }
 
     fn begin(&mut self, session: Session) {
-        let named = self.kinds.iter().enumerate().filter(|(_, kind)| session.invalidated.contains(kind));
+        let named = self.kinds.iter().enumerate().filter(|(_, kind)| session.invalidates(kind));
         self.ops.push(Op::Session { invalidated: named.map(|(number, _)| 1 << number).sum() });
         self.summary.sessions += 1;
         self.session = Some(session);
@@ -194,15 +209,13 @@ impl Parser {
         if self.session.is_none() {
             self.begin(Session::default());
         }
-        let session = self.session.get_or_insert_default();
-        let Some(passed) = t.checked_sub(session.t) else {
-            return Err(format!("\"t\" goes back from {} to {t}, with no \"session\" event between", session.t));
-        };
-        if passed > 0 {
-            session.t = t;
-            session.time_us += passed.saturating_sub(std::mem::take(&mut session.stall_us));
-            self.ops.push(Op::Time(session.time_us));
+        let clock = &mut self.session.get_or_insert_default().clock;
+        let (last, before_us) = (clock.recorded_us, clock.time_us);
+        if t < last {
+            return Err(format!("\"t\" goes back from {last} to {t}, with no \"session\" event between"));
         }
+        clock.advance(t);
+        self.ops.extend((clock.time_us > before_us).then_some(Op::Time(clock.time_us)));
         Ok(())
     }
 
@@ -230,7 +243,7 @@ impl Parser {
         }
         let is_first = std::mem::replace(&mut facts.session, self.summary.sessions) != self.summary.sessions;
         let kind = &self.kinds[usize::from(facts.kind)];
-        let is_warm = is_first && self.session.as_ref().is_some_and(|it| it.warm && !it.invalidated.contains(kind));
+        let is_warm = is_first && self.session.as_ref().is_some_and(|it| it.warm && !it.invalidates(kind));
         if is_set(line.hotshade_stored, "hotshade_stored")? || is_warm {
             self.ops.push(Op::Stored(index));
         }
@@ -240,6 +253,7 @@ impl Parser {
     fn add(&mut self, id: &str, line: &Line<'_>) -> Result<u32, String> {
         let missing = || format!("\"kind\" is needed the first time that the id \"{id:.40}\" appears");
         let name = text(line.kind, "kind")?.filter(|name| !name.is_empty()).ok_or_else(missing)?;
+        let name = KNOWN_KINDS.into_iter().find(|known| known.eq_ignore_ascii_case(&name)).unwrap_or(&name);
         let kind = self.kinds.iter().position(|known| *known == name).unwrap_or(self.kinds.len());
         if kind == MAX_KINDS || self.entries.len() == MAX_ENTRIES {
             return Err(format!("a trace may have {MAX_KINDS} kinds and {MAX_ENTRIES} ids, and this is one more"));

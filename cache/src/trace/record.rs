@@ -4,10 +4,11 @@
 use std::fmt::Write as _;
 use std::fs::File;
 use std::hash::{BuildHasher, RandomState};
-use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::io::{self, Write};
 use std::path::Path;
 
-use super::{FORMAT, ZSTD_MAGIC};
+use super::FORMAT;
+use super::resume::{Resumed, resume};
 use crate::ledger::{Row, flag};
 use crate::model::Step;
 use crate::store::Store;
@@ -25,7 +26,8 @@ mod told {
 
 pub(crate) struct Recorder {
     file: File,
-    is_compressed: bool,
+    /// For a compressed file.
+    compressor: Option<zstd::bulk::Compressor<'static>>,
     salt: [u8; 32],
     text: String,
     time_us: u64,
@@ -38,34 +40,22 @@ pub(crate) struct Recorder {
 impl Recorder {
     /// Adds a session to the file. A name that ends in `.zst` makes a new file compressed.
     pub fn open(path: &Path, budget: u64) -> io::Result<Recorder> {
-        let mut file = File::options().read(true).append(true).create(true).open(path)?;
-        let (mut head, mut text) = (Vec::new(), String::new());
-        let mut is_compressed = path.extension().is_some_and(|it| it.eq_ignore_ascii_case("zst"));
-        if file.metadata()?.len() == 0 {
-            let _ = writeln!(text, "{{\"format\":\"{FORMAT}\"}}");
-        } else {
-            (&file).take(4).read_to_end(&mut head)?;
-            is_compressed = head == ZSTD_MAGIC;
-            file.rewind()?;
-            let source: Box<dyn Read> =
-                if is_compressed { Box::new(zstd::Decoder::new(&file)?) } else { Box::new(&file) };
-            // What could be read before an error is enough to tell.
-            let _ = source.take(4096).read_to_end(&mut head);
-            if !String::from_utf8_lossy(&head).contains(FORMAT) {
-                return Err(io::Error::other("it exists and is no trace, so no session can be added to it"));
-            }
-            let mut last = [0];
-            file.seek(SeekFrom::End(-1)).and_then(|_| file.read_exact(&mut last))?;
-            text += if is_compressed || last == *b"\n" { "" } else { "\n" };
-        }
+        let file = File::options().append(true).create(true).open(path)?;
+        let is_compressed = path.extension().is_some_and(|it| it.eq_ignore_ascii_case("zst"));
+        let Resumed { is_compressed, opening } = match file.metadata()?.len() {
+            0 => Resumed { is_compressed, opening: format!("{{\"format\":\"{FORMAT}\"}}\n").into() },
+            _ => resume(path)?,
+        };
+        let mut text = String::new();
         text += "{\"t\":0,\"event\":\"session\"";
         if budget != u64::MAX {
             let _ = write!(text, ",\"hotshade_budget\":{budget}");
         }
         text += "}\n";
-        let mut recorder =
-            Recorder { file, is_compressed, salt: [0; 32], text, time_us: 0, stall_us: 0, told: Vec::new() };
-        recorder.write()?;
+        let compressor = is_compressed.then(|| zstd::bulk::Compressor::new(1)).transpose()?;
+        let (salt, told) = Default::default();
+        let mut recorder = Recorder { file, compressor, salt, text: String::new(), time_us: 0, stall_us: 0, told };
+        recorder.append(&[&opening, text.as_bytes()].concat())?;
         Ok(recorder)
     }
 
@@ -81,16 +71,22 @@ impl Recorder {
         });
     }
 
-    /// Formats a step that concerns no entry. `mark` is the name, for one that is a mark.
-    pub fn point(&mut self, step: Step, mark: impl FnOnce() -> String) {
+    /// The time of the last step.
+    pub fn time_us(&self) -> u64 {
+        self.time_us
+    }
+
+    /// Formats a step that concerns no entry. `mark` gives the name of a mark.
+    pub fn point(&mut self, step: Step, mark: impl FnOnce(u64) -> String) {
         let t = self.time_us;
         let _ = match step {
             Step::Time(time_us) => return self.time_us = time_us,
             Step::Stall(stall_us) => return self.stall_us = stall_us,
             Step::Frame => writeln!(self.text, "{{\"t\":{t},\"event\":\"frame\"}}"),
             Step::Budget(bytes) => writeln!(self.text, "{{\"t\":{t},\"event\":\"hotshade_budget\",\"bytes\":{bytes}}}"),
-            Step::Mark => {
-                writeln!(self.text, "{{\"t\":{t},\"event\":\"mark\",\"name\":{}}}", serde_json::Value::from(mark()))
+            Step::Mark(number) => {
+                let name = serde_json::Value::from(mark(number));
+                writeln!(self.text, "{{\"t\":{t},\"event\":\"mark\",\"name\":{name}}}")
             }
             _ => Ok(()),
         };
@@ -151,13 +147,20 @@ impl Recorder {
         };
     }
 
-    /// Writes the lines so far in one piece, which is a whole frame of zstd if the file is compressed.
+    /// Writes the lines so far.
     pub fn write(&mut self) -> io::Result<()> {
-        match self.is_compressed && !self.text.is_empty() {
-            true => self.file.write_all(&zstd::bulk::compress(self.text.as_bytes(), 1)?)?,
-            false => self.file.write_all(self.text.as_bytes())?,
-        }
-        self.text.clear();
+        let mut text = std::mem::take(&mut self.text);
+        self.append(text.as_bytes())?;
+        text.clear();
+        self.text = text;
         Ok(())
+    }
+
+    /// In one piece, which is a whole frame of zstd if the file is compressed.
+    fn append(&mut self, bytes: &[u8]) -> io::Result<()> {
+        match self.compressor.as_mut().filter(|_| !bytes.is_empty()) {
+            Some(compressor) => self.file.write_all(&compressor.compress(bytes)?),
+            None => self.file.write_all(bytes),
+        }
     }
 }

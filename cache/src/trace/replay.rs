@@ -13,7 +13,7 @@ use super::{Error, Trace};
 use crate::config::PolicyFault;
 use crate::counters::Counters;
 use crate::ledger::flag;
-use crate::model::{Simulation, Step};
+use crate::model::{Simulation, Step, Wait};
 
 type Factory = Box<dyn Fn() -> Result<Box<dyn Policy>, String> + Send>;
 
@@ -55,14 +55,17 @@ impl Arm {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Stop {
     /// A frame was presented.
-    Frame,
+    Frame {
+        /// When, in microseconds since its session began, with the stalls of the policy that was recorded.
+        recorded_us: u64,
+    },
     /// A named point.
     Mark(String),
     /// A session is over. Its memory has not been emptied yet.
     SessionEnd,
 }
 
-/// A replay's figures over all sessions so far. Counts are exact, and times are modelled.
+/// A replay's figures over all sessions so far. Times are modelled.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Totals {
@@ -80,6 +83,8 @@ pub struct Totals {
     pub bytes_read: u64,
     /// Entries loaded at registration, or prefetched.
     pub loads_ahead: u64,
+    /// Prefetches begun. If there are any, the counts depend on the modelled disk.
+    pub prefetches: u64,
     /// Builds at registration.
     pub builds_ahead: u64,
     /// Time that uses spent in reloads and builds.
@@ -174,6 +179,7 @@ impl<'a> Replay<'a> {
             peak_bytes: counters.peak_bytes,
             bytes_read: counters.bytes_read,
             loads_ahead: counters.loads_ahead,
+            prefetches: self.simulation.prefetched,
             builds_ahead: counters.builds_ahead,
             stall_us: counters.stall_us,
             prepare_us: self.simulation.prepare_us,
@@ -185,6 +191,11 @@ impl<'a> Replay<'a> {
             packs: packs.map_or(0, |packs| packs.view().len() as u64),
             advice_invalid: counters.advice_invalid,
         }
+    }
+
+    /// The waits so far, for each entry.
+    pub fn waits(&self) -> impl Iterator<Item = Wait> {
+        self.simulation.waits()
     }
 
     /// The rows of the entries that this session has met.
@@ -222,9 +233,9 @@ impl<'a> Replay<'a> {
                 Op::Budget(bytes) if self.arm.budget.is_none() => simulation.play(Step::Budget(bytes)),
                 Op::Budget(_) => {}
                 Op::Seal => simulation.seal(),
-                Op::Frame => {
+                Op::Frame(recorded_us) => {
                     simulation.play(Step::Frame);
-                    return Ok(Some(Stop::Frame));
+                    return Ok(Some(Stop::Frame { recorded_us }));
                 }
                 Op::Mark(name) => return Ok(Some(Stop::Mark(name.into()))),
                 Op::Session { invalidated } if self.in_session => {

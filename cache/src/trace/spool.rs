@@ -35,7 +35,8 @@ pub(super) enum Op {
         discard: bool,
     },
     Supply(u32),
-    Frame,
+    /// With its time as it was recorded.
+    Frame(u64),
     Mark(Box<str>),
     Budget(u64),
     Seal,

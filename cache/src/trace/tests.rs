@@ -1,5 +1,6 @@
 use std::collections::VecDeque;
 use std::convert::Infallible;
+use std::fs;
 use std::time::Duration;
 
 use hotshade_plugin_api::policy::{Advice, Event, EventKind, Interest, Policy, Slot, View};
@@ -148,6 +149,82 @@ fn a_trace_cut_anywhere_is_a_warning() {
 }
 
 #[test]
+fn the_next_process_may_write_straight_on_from_a_cut() {
+    let line = r#"{"t":1,"event":"use","id":"{é","kind":"plan","bytes":-0.0,"x":{"y":[1]}}"#.as_bytes();
+    let next = "{\"t\":0,\"event\":\"session\"}\n{\"t\":0,\"event\":\"frame\"}\n";
+    for end in 0..=line.len() {
+        for between in ["", "\0\0\0", HEADER] {
+            let summary = read([HEADER.as_bytes(), &line[..end], between.as_bytes(), next.as_bytes()].concat());
+            let Summary { entries, frames, warnings, .. } = summary.unwrap().summary;
+            let (is_whole, is_cut) = (end == line.len(), (1..line.len()).contains(&end));
+            assert_eq!((entries, frames, warnings.len()), (is_whole.into(), 1, is_cut.into()), "{end} {between:?}");
+        }
+    }
+    let other = format!("{HEADER}{{\"t\":1,\"ev{{\"t\":2,\"event\":\"frame\"}}\n");
+    assert!(read(other).err().unwrap().contains("line 2: "));
+}
+
+#[test]
+fn a_session_is_added_after_a_cut_wherever_it_falls() {
+    let first = text(&["0 use a"]);
+    let last = "{\"t\":1,\"event\":\"frame\"}\n".repeat(20);
+    let pack = |text: &str| zstd::encode_all(text.as_bytes(), 1).unwrap();
+    let file = tempfile::NamedTempFile::new().unwrap();
+    for (first, last) in [(pack(&first), pack(&last)), (first.into(), last[..30].into())] {
+        for end in 0..=last.len() {
+            fs::write(&file, [&first, &last[..end]].concat()).unwrap();
+            let frames = read(fs::read(&file).unwrap()).unwrap().summary.frames;
+            record::Recorder::open(file.path(), u64::MAX).unwrap();
+            let summary = read(fs::read(&file).unwrap()).unwrap().summary;
+            assert_eq!((summary.sessions, summary.entries, summary.frames), (2, 1, frames), "{end}");
+        }
+    }
+    let damaged = [pack(HEADER), b"not a frame".into(), pack("\n")].concat();
+    fs::write(&file, &damaged).unwrap();
+    assert!(record::Recorder::open(file.path(), u64::MAX).err().unwrap().to_string().contains("damaged at byte"));
+    assert_eq!(fs::read(&file).unwrap(), damaged);
+}
+
+#[test]
+fn a_stall_comes_off_the_time_that_follows_its_use() {
+    let time_us = |lines: &[&str]| play(lines, lru(None)).time_us;
+    assert_eq!(time_us(&["100 use a 'stall_us':500", "150 built b", "600 built a", "900 frame"]), 400);
+    assert_eq!(time_us(&["100 use a 'stall_us':500", "300 use b 'stall_us':400", "900 frame"]), 300);
+}
+
+#[test]
+fn a_recorded_use_has_the_time_at_which_its_wait_began() {
+    const BUILD: Duration = Duration::from_millis(30);
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let cache = Cache::open(Config { trace: Some(file.path().into()), ..Config::default() }).unwrap();
+    let key = cache.define(KindSpec::new("spirv", 1)).unwrap().key(&[]);
+    let pin = cache.get_or_build(&key, |built| {
+        std::thread::sleep(BUILD);
+        built.put(&key, vec![0u8]);
+        Ok::<_, Infallible>(())
+    });
+    drop(pin);
+    cache.end_frame();
+    cache.shutdown(Duration::from_secs(300)).unwrap();
+    let trace = Trace::open(file.path()).unwrap();
+    let mut replay = trace.replay(lru(None)).unwrap();
+    let Some(Stop::Frame { recorded_us }) = replay.next_stop().unwrap() else { panic!("no frame") };
+    assert_eq!(recorded_us - replay.totals().time_us, cache.counters().stall_us);
+}
+
+#[test]
+fn names_count_in_any_letter_case() {
+    let plain = text(&["0 use a 'bytes':8", "0 session - 'invalidated':['spirv']", "1 use a", "2 use a", "3 frame"]);
+    let [plain, shouted] = [plain.clone(), plain.to_uppercase()].map(|text| read(text).unwrap());
+    assert_eq!(shouted.kinds, ["spirv"]);
+    assert_eq!(
+        shouted.replay(lru(None)).unwrap().finish().unwrap(),
+        plain.replay(lru(None)).unwrap().finish().unwrap()
+    );
+    assert_eq!(play(&["0 use a 'Bytes':'many','bytes':8"], lru(None)).peak_bytes, 8);
+}
+
+#[test]
 fn any_other_bad_line_is_an_error_with_its_number() {
     for (line, cause) in [
         ("{\"t\": 9, \"event\"", "the JSON object does not end"),
@@ -196,7 +273,7 @@ fn recorded_sessions_replay_to_the_live_counts() {
                     })
                     .unwrap();
                 cache.end_frame();
-                assert!(!String::from_utf8_lossy(&std::fs::read(&path).unwrap()).contains(&format!("{:x}", key.id())));
+                assert!(!String::from_utf8_lossy(&fs::read(&path).unwrap()).contains(&format!("{:x}", key.id())));
             }
             cache.shutdown(LONG).unwrap();
             let counters = cache.counters();
@@ -213,8 +290,8 @@ fn recorded_sessions_replay_to_the_live_counts() {
 #[test]
 fn a_file_that_is_no_trace_is_left_alone() {
     let file = tempfile::NamedTempFile::new().unwrap();
-    std::fs::write(&file, "notes").unwrap();
+    fs::write(&file, "notes").unwrap();
     let error = Cache::open(Config { trace: Some(file.path().into()), ..Config::default() }).err().unwrap();
     assert!(error.to_string().contains("is no trace"), "{error}");
-    assert_eq!(std::fs::read(&file).unwrap(), b"notes");
+    assert_eq!(fs::read(&file).unwrap(), b"notes");
 }

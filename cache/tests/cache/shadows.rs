@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use hotshade_cache::trace::Stop;
 use hotshade_cache::{Config, Counters, Error, KindSpec, ShadowTotals};
 use hotshade_plugin_api::policy::{EntryFlags, EventKind, Policy, Slot, When};
 use hotshade_policy_lru::Lru;
@@ -89,6 +90,27 @@ fn a_shadow_counts_what_its_policy_would_really_have_done_whichever_is_live() {
         assert!((20..60).contains(&eager.entries_guessed), "{}", eager.entries_guessed);
         titles.into_iter().for_each(Title::end);
     }
+}
+
+#[test]
+fn a_shadow_is_told_what_a_live_policy_is_and_nothing_of_the_future() {
+    use EventKind as E;
+    let folder = tempdir().unwrap();
+    session(folder.path(), 0..2);
+    let title = Title::new(Config { history_bytes: 1 << 20, ..patient(Some(folder.path()), u64::MAX) });
+    let listener = || scripted(&[E::PRESENT, E::STARTED, E::REGISTERED, E::USED, E::LOADED], |_, _, _| {});
+    let ((live, live_log), (modelled, log)) = (listener(), listener());
+    title.cache.set_policy(Slot::RESIDENCY, "listener", live).unwrap();
+    for number in 0..4 {
+        title.cache.register(&[title.key(number + 10)]);
+        title.draw(number);
+    }
+    title.cache.mark("boss");
+    title.cache.end_frame();
+    let mut shadow = title.cache.shadow(vec![(Slot::RESIDENCY, "listener".into(), modelled)]).unwrap();
+    assert_eq!(shadow.next_stop().unwrap(), Some(Stop::Mark("boss".into())));
+    let told = |log: Log| log.lock().iter().map(|event| (event.kind, event.entry)).collect::<Vec<_>>();
+    assert_eq!(told(log), told(live_log));
 }
 
 #[test]

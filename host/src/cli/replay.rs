@@ -4,7 +4,7 @@ use std::fmt::Write;
 use std::path::PathBuf;
 
 use anyhow::{Result, anyhow, ensure};
-use hotshade::experiment::{self, ArmReport, Design, Method, Metric, Report, Unit};
+use hotshade::experiment::{self, ArmReport, Design, Method, Metric, Report, Subject, Unit};
 use hotshade::plugins::{Plugins, PolicyFactory, Settings};
 use hotshade_cache::trace::{Arm, Summary, Totals, Trace};
 use hotshade_plugin_api::policy::Slot;
@@ -12,7 +12,7 @@ use hotshade_plugin_api::{OptionSpec, Options};
 use serde::Serialize;
 
 use crate::output::Output;
-use crate::report::ReportFile;
+use crate::report::{Cut, ReportFile};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -33,9 +33,12 @@ pub struct Args {
     /// Also write a report with intervals and a verdict, as .html, .md, .json or .txt
     #[arg(long, value_name = "FILE")]
     report: Option<PathBuf>,
-    /// The figure that decides the report: stall, memory, disk or bytes-written
-    #[arg(long, default_value_t = Metric::Stall, requires = "report")]
-    metric: Metric,
+    /// The figure that decides the report: stall, wait, memory, disk or bytes-written [default: the one that suits the
+    /// policies]
+    #[arg(long, requires = "report")]
+    metric: Option<Metric>,
+    #[command(flatten)]
+    cut: Cut,
 }
 
 #[derive(Clone, Serialize)]
@@ -57,7 +60,7 @@ struct Outcome<'a> {
     trace: &'a Summary,
 }
 
-fn size(text: &str) -> Result<u64, &'static str> {
+pub fn size(text: &str) -> Result<u64, &'static str> {
     let size = Options::resolve(&[OptionSpec::bytes("size", 0, "")], [("size", text)]);
     size.and_then(|options| options.bytes("size")).map_err(|_| "expected a size such as 4096, 500MB or 2GiB")
 }
@@ -67,6 +70,7 @@ pub fn run(args: Args, output: &Output) -> Result<()> {
     // A misspelt name should not have to wait for a long trace.
     args.policy.iter().try_for_each(|text| arm(&plugins, text, None).map(drop))?;
     let file = args.report.as_deref().map(ReportFile::new).transpose()?;
+    ensure!(file.is_some() || args.cut.flags().is_empty(), "--from and --to cut a report, so they need --report FILE");
     let trace = Trace::open(&args.trace)?;
     trace.summary().warnings.iter().for_each(|warning| log::warn!("{warning}"));
 
@@ -101,15 +105,19 @@ fn report(args: &Args, plugins: &Plugins, trace: &Trace, budgets: &[Option<u64>]
         arms.push(ArmReport { name: name.into(), hash, options: options.collect(), ..ArmReport::default() });
     }
     let slots: Vec<Slot> = Slot::ALL.into_iter().filter(|slot| slots.contains(slot)).collect();
-    let metric = args.metric;
-    let design = Design { id: String::new(), arms: Vec::new(), method: Method::Replay, metric, seconds: 0.0, sweep };
+    let subject = Subject::Policy(slots);
+    let metric = args.metric.unwrap_or_else(|| subject.usual_metric(Method::Replay));
+    subject.check(Method::Replay, metric).map_err(anyhow::Error::msg)?;
+    let (from, to) = (args.cut.from.clone(), args.cut.to.clone());
+    let design = Design { sweep, from, to, ..Design::new(Vec::new(), Method::Replay, metric) };
     let seat = |at: usize, budget| arm(plugins, names[at], budget).map_err(|error| error.to_string());
-    let report =
-        experiment::replay::compare(&design, &slots, trace, arms, budgets, &seat).map_err(anyhow::Error::msg)?;
+    let report = experiment::replay::compare(&design, subject.slots(), trace, arms, budgets, &seat)
+        .map_err(anyhow::Error::msg)?;
     let policies = shell_words::join(&args.policy);
     let flags: String = budgets.iter().flatten().map(|bytes| format!(" --memory-budget {bytes}")).collect();
     let dir = if args.plugins.is_some() { " --plugins DIR" } else { "" };
-    let command = format!("hotshade replay TRACE --policy {policies}{flags}{dir} --metric {metric} --report FILE");
+    let cut = args.cut.flags();
+    let command = format!("hotshade replay TRACE --policy {policies}{flags}{dir}{cut} --metric {metric} --report FILE");
     Ok(Report { command, ..report })
 }
 
@@ -164,5 +172,9 @@ fn describe(summary: &Summary, played: &[Played], arms: usize) -> Result<String>
             text += &line(&name, [uses, hits, reloads, builds, stall, ahead, peak, read, rewritten]);
         }
     }
-    Ok(text + "\n\nCounts are exact and times are modelled. Brackets mark references; ahead is at registration.")
+    let basis = match played.iter().any(|it| it.totals.prefetches > 0) {
+        true => "Times are modelled, and so are the counts of a policy that prefetches.",
+        false => "Counts are exact and times are modelled.",
+    };
+    Ok(format!("{text}\n\n{basis} Brackets mark references; ahead is at registration."))
 }

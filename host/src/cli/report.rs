@@ -1,10 +1,30 @@
-//! `--report FILE`, whose extension gives the format.
+//! `--report FILE`, whose extension gives the format, and the marks that a report is cut at.
 
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use hotshade::experiment::Report;
+use shell_words::quote;
+
+/// The part of play that a report covers.
+#[derive(clap::Args)]
+pub struct Cut {
+    /// For shadow and replay: report only on play from each mark of this name
+    #[arg(long, value_name = "MARK")]
+    pub from: Option<String>,
+    /// The same, up to the next mark of this name
+    #[arg(long, value_name = "MARK")]
+    pub to: Option<String>,
+}
+
+impl Cut {
+    /// As a command line has it, after other words.
+    pub fn flags(&self) -> String {
+        let flag = |(flag, mark): (&str, &Option<String>)| Some(format!(" --{flag} {}", quote(mark.as_ref()?)));
+        [("from", &self.from), ("to", &self.to)].into_iter().filter_map(flag).collect()
+    }
+}
 
 pub struct ReportFile {
     path: PathBuf,

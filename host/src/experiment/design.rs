@@ -64,8 +64,10 @@ words! {
 words! {
     /// The figure that decides an experiment. Less is better for each.
     Metric "metric" {
-        /// How long the title waits for shaders.
+        /// How long draws wait for shaders.
         Stall "stall",
+        /// How long registrations and draws wait, together.
+        Wait "wait",
         /// The bytes that the cache holds in memory.
         Memory "memory",
         /// The bytes that the cache holds on disk.
@@ -85,7 +87,8 @@ words! {
     }
 }
 
-/// A plugin with options, written `NAME` or `NAME:OPTION=VALUE,OPTION=VALUE`.
+/// A plugin with options, written `NAME` or `NAME:OPTION=VALUE,OPTION=VALUE`. A value may be a list, as in
+/// `kinds=plan,spirv`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
 pub struct Arm {
@@ -117,11 +120,14 @@ impl FromStr for Arm {
     fn from_str(text: &str) -> Result<Self, String> {
         let (plugin, options) = text.trim().split_once(':').unwrap_or((text.trim(), ""));
         hotshade_plugin_api::abi::PluginModule::check_name(plugin.split('@').next().unwrap_or_default())?;
-        let option = |item: &str| match item.split_once('=') {
-            Some((key, value)) => Ok((key.trim().to_ascii_lowercase(), value.trim().to_owned())),
-            None => Err(format!("{item:?} needs a value; write an arm as NAME:OPTION=VALUE,OPTION=VALUE")),
-        };
-        let options = options.split_terminator(',').map(option).collect::<Result<_, _>>()?;
+        let (items, mut options) = (options.split_terminator(','), Vec::<(String, String)>::new());
+        for item in items {
+            match (item.split_once('='), options.last_mut()) {
+                (Some((key, value)), _) => options.push((key.trim().to_ascii_lowercase(), value.trim().to_owned())),
+                (None, Some((_, list))) => list.extend([",", item.trim()]),
+                _ => return Err(format!("{item:?} needs a value; write an arm as NAME:OPTION=VALUE,OPTION=VALUE")),
+            }
+        }
         Ok(Self { plugin: plugin.to_ascii_lowercase(), options })
     }
 }
@@ -166,9 +172,25 @@ pub struct Design {
     /// Whether to play each arm again under other memory budgets, where the method can.
     #[serde(default)]
     pub sweep: bool,
+    /// The mark at which the figures begin, if not with the session.
+    #[serde(default)]
+    pub from: Option<String>,
+    /// The mark at which they end.
+    #[serde(default)]
+    pub to: Option<String>,
+    /// Whether the arms' code has been run and found right. A host runs no backend's code, and without this gives no
+    /// verdict on one.
+    #[serde(default)]
+    pub checked: bool,
 }
 
 impl Design {
+    /// An experiment on the whole of play, which ends as soon as it can.
+    pub fn new(arms: Vec<Arm>, method: Method, metric: Metric) -> Self {
+        let (id, from, to) = Default::default();
+        Self { id, arms, method, metric, seconds: 0.0, sweep: false, from, to, checked: false }
+    }
+
     /// Refuses numbers that are out of range.
     pub(super) fn check_limits(&self) -> Result<(), String> {
         if !(0.0..=LONGEST_SECONDS).contains(&self.seconds) {
@@ -195,6 +217,9 @@ mod tests {
         let [plain, tuned]: [Arm; 2] = design("Shadow", "MEMORY").arms.try_into().unwrap();
         assert_eq!([plain.to_string(), tuned.to_string()], ["a", "b:x=1,y=z"]);
         assert_eq!(tuned.to_string().parse(), Ok(tuned));
+        let listed: Arm = "a:kinds=plan, spirv,x=1".parse().unwrap();
+        assert_eq!(listed.given_options(), [("kinds", "plan,spirv"), ("x", "1")]);
+        assert_eq!(listed.to_string().parse(), Ok(listed));
         assert!("a:x".parse::<Arm>().unwrap_err().contains("needs a value"));
         assert!("".parse::<Arm>().is_err());
     }

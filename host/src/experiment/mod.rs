@@ -9,6 +9,7 @@
 //! report are shared by all methods.
 
 mod design;
+mod frame_times;
 mod machine;
 mod page;
 mod paired;
@@ -32,7 +33,7 @@ use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
 pub use design::{Arm, Design, Method, Metric};
-pub use report::{ArmReport, Basis, Figure, INCONCLUSIVE, Report, Unit};
+pub use report::{ArmReport, Basis, Figure, INCONCLUSIVE, Mark, Report, Unit};
 pub(crate) use session::Recorder;
 pub use session::Session;
 pub use soundness::Subject;

@@ -9,8 +9,12 @@ const STYLES: usize = 8;
 /// A plot's inner box, within a drawing of 520 by 250.
 const LEFT: f64 = 72.0;
 const RIGHT: f64 = 490.0;
-const TOP: f64 = 12.0;
+const TOP: f64 = 22.0;
 const BOTTOM: f64 = 204.0;
+
+/// About how wide a letter of a label is.
+const LETTER: f64 = 7.0;
+const LONGEST_LABEL: usize = 16;
 
 /// One line for each arm.
 struct Plot {
@@ -19,6 +23,8 @@ struct Plot {
     across: &'static str,
     /// Places from 0 to 1 along the bottom, and their labels.
     ticks: Vec<(f64, String)>,
+    /// The same for marks.
+    marks: Vec<(f64, String)>,
     /// Each point's place from 0 to 1, and its value.
     lines: Vec<Vec<[f64; 2]>>,
 }
@@ -59,7 +65,9 @@ impl Report {
         let lines = self.arms.iter().map(|arm| arm.timeline.get(name).map(line)).collect::<Option<_>>()?;
         let ticks = (0..=4).map(|quarter| (quarter as f64 / 4.0, (self.frames * quarter / 4).to_string())).collect();
         let title = format!("{title} over time, {}", figure.basis);
-        Some(Plot { title, unit: figure.unit, across: "frame", ticks, lines })
+        let place = |frame: u64| frame as f64 / self.frames.max(1) as f64;
+        let marks = self.marks.iter().map(|mark| (place(mark.frame), mark.name.clone())).collect();
+        Some(Plot { title, unit: figure.unit, across: "frame", ticks, marks, lines })
     }
 
     /// Budgets are evenly spaced, in order, whatever their size.
@@ -71,7 +79,7 @@ impl Report {
         let line = |sweep: &[[f64; 2]]| sweep.iter().enumerate().map(|(at, [_, stall])| [place(at), *stall]).collect();
         let lines = self.arms.iter().map(|arm| line(&arm.sweep)).collect();
         let title = "Stall a frame against budget, modelled".into();
-        Some(Plot { title, unit: Unit::Microseconds, across: "memory budget", ticks, lines })
+        Some(Plot { title, unit: Unit::Microseconds, across: "memory budget", ticks, marks: Vec::new(), lines })
     }
 }
 
@@ -101,6 +109,18 @@ impl Plot {
                 BOTTOM + below
             );
         }
+        let mut free_from = 0.0;
+        for (place, name) in &self.marks {
+            let (x, label) = (x(*place), name.chars().take(LONGEST_LABEL).collect::<String>());
+            svg += &format!("<path class=\"mark\" d=\"M{x:.1} 16V{BOTTOM}\"><title>{}</title></path>", escape(name));
+            // The notes list those that have no room here.
+            let half = LETTER * label.chars().count() as f64 / 2.0;
+            let middle = x.min(520.0 - half);
+            if middle - half >= free_from {
+                svg += &format!("<text x=\"{middle:.1}\" y=\"11\" text-anchor=\"middle\">{}</text>\n", escape(&label));
+                free_from = middle + half + LETTER;
+            }
+        }
         let mut legend = String::new();
         for (arm, (line, name)) in self.lines.iter().zip(names).enumerate() {
             let arm = arm % STYLES;
@@ -127,6 +147,7 @@ fn escape(text: &str) -> String {
 
 #[cfg(test)]
 mod tests {
+    use super::super::report::Mark;
     use super::super::report::tests::report;
     use super::super::session::Session;
 
@@ -137,6 +158,7 @@ mod tests {
         let context = [(markup.to_owned(), markup.to_owned())].into();
         (report.session, report.command) = (Some(Session { context, ..Session::default() }), markup.into());
         report.arms.iter_mut().for_each(|arm| arm.sweep = vec![[1024.0, 9.0], [2048.0, 0.0]]);
+        report.marks = ["<script>", markup].map(|name| Mark { frame: 50, name: name.into() }).into();
         let page = report.html();
         assert!(!page.contains("<script") && !page.contains("NaN"), "{page}");
         assert!(page.contains("&lt;script&gt;alert(&quot;&amp;&quot;)"));

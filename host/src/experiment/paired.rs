@@ -33,17 +33,22 @@ struct Outputs {
     identical: usize,
     same_effects: usize,
     untested: usize,
-    refused: usize,
+    /// Shaders that are left out, and how many of them each arm refused.
+    left_out: usize,
+    refusals: Vec<u64>,
+    /// By arm: whether it refused a shader that another compiled.
+    does_less: Vec<bool>,
 }
 
 pub fn run(design: &Design, subject: &Subject, host: &Host, wanted: &dyn Fn() -> bool) -> Result<Report, String> {
     let end = Instant::now() + Duration::from_secs_f64(design.seconds);
     let active = host.plugins.current();
     let chains = || design.arms.iter().map(|arm| chain(arm, design, subject, &active, &host.plugins));
-    let (sets, arms): (Vec<_>, Vec<_>) = chains().collect::<Result<Vec<_>, _>>()?.into_iter().unzip();
+    let (sets, mut arms): (Vec<_>, Vec<_>) = chains().collect::<Result<Vec<_>, _>>()?.into_iter().unzip();
     let watch = Watch::default();
     let compilers: Vec<_> = sets.iter().map(|set| Compiler { set, watch: &watch }).collect();
-    let mut trial = Trial { design, compilers, dice: fastrand::Rng::new(), outputs: Outputs::default() };
+    let outputs = Outputs { refusals: vec![0; arms.len()], does_less: vec![false; arms.len()], ..Outputs::default() };
+    let mut trial = Trial { design, compilers, dice: fastrand::Rng::new(), outputs };
     let goes_on = |so_far: usize| match wanted() {
         true => Ok(so_far < FEWEST_SHADERS || Instant::now() < end),
         false => Err(CALLED_OFF.to_owned()),
@@ -76,18 +81,25 @@ pub fn run(design: &Design, subject: &Subject, host: &Host, wanted: &dyn Fn() ->
         observe("compile-time", Unit::Microseconds, |pairing| &pairing.microseconds),
         observe("size", Unit::Bytes, |pairing| &pairing.bytes),
     ];
-    let Outputs { identical, same_effects, untested, refused } = trial.outputs;
+    let Outputs { identical, same_effects, untested, left_out, refusals, does_less } = trial.outputs;
     let mut notes = vec![format!(
-        "Outputs: {identical} shaders were identical, {same_effects} had the same effects in the interpreter, and \
-         {untested} differed and were not shown to agree."
+        "Outputs: {identical} of the title's shaders were identical, {same_effects} had the same effects in the \
+         interpreter, and {untested} differed and were not shown to agree."
     )];
-    if *subject == Subject::Backend && untested > 0 {
-        notes.push("A backend's code is not run here. Test it with `hotshade plugin check`, or by restart.".into());
+    if left_out > 0 {
+        notes.push(format!("{left_out} shaders were refused by an arm, and are left out of the times and sizes."));
+        arms.iter_mut().zip(refusals).for_each(|(arm, count)| arm.totals.extend([("refused".into(), count)]));
     }
-    if refused > 0 {
-        notes.push(format!("{refused} shaders were refused by an arm, and are left out."));
+    let mut report = Report::new(design, 0, arms, &observed, notes)?;
+    if report.arms.iter().zip(does_less).any(|(arm, does_less)| does_less && arm.name == report.verdict) {
+        report.withhold("it refuses shaders that another arm compiles");
     }
-    let report = Report::new(design, 0, arms, &observed, notes)?;
+    match subject {
+        Subject::Backend if !design.checked => report.withhold("its code has not been run"),
+        Subject::Backend => {}
+        _ if identical + same_effects == 0 => report.withhold("its output was not shown to be right on any shader"),
+        _ => {}
+    }
     Ok(Report { extent: format!("{} of the title's {registered} shaders", pairings.len()), ..report })
 }
 
@@ -137,18 +149,24 @@ impl Trial<'_> {
     /// Checks that the arms agree on a shader, and only then times them. `None` if one refuses it.
     fn compare(&mut self, source: Arc<Source>) -> Result<Option<Pairing>, String> {
         let mut made: Vec<(Vec<Function>, Vec<u32>)> = Vec::new();
-        for compiler in &self.compilers {
+        let mut refusers = Vec::new();
+        for (arm, compiler) in self.compilers.iter().enumerate() {
             let output = compiler.survey(&source).and_then(|survey| {
                 Ok((compiler.translate(&source, &survey)?, compiler.compile(&source, &survey)?.prepared))
             });
             match output {
                 Ok(output) => made.push(output),
-                Err(Failure::Refused(..)) => {
-                    self.outputs.refused += 1;
-                    return Ok(None);
-                }
+                Err(Failure::Refused(..)) => refusers.push(arm),
                 Err(failure) => return Err(describe(failure)),
             }
+        }
+        if !refusers.is_empty() {
+            self.outputs.left_out += 1;
+            for arm in refusers {
+                self.outputs.refusals[arm] += 1;
+                self.outputs.does_less[arm] |= !made.is_empty();
+            }
+            return Ok(None);
         }
         self.check_outputs(&made)?;
         let bytes = made.iter().map(|(_, prepared)| size_of_val(&prepared[..]) as f64).collect();

@@ -48,6 +48,7 @@ impl Report {
                 (Method::Paired, _) => " a shader",
                 (_, Unit::BytesPerFrame | Unit::MicrosecondsPerFrame | Unit::PerFrame) => " a frame",
                 (Method::Restart, _) => "",
+                (_, Unit::Microseconds) => " in all",
                 _ => ", mean",
             };
             let cells = self.arms.iter().map(|arm| cell(&arm.figures)).collect();
@@ -55,10 +56,15 @@ impl Report {
             rows.push(row(&format!("{}{per}", figure.name), cells, differences, figure.basis.to_string()));
         }
         let basis_of = |name: &str| first.figures.iter().find(|figure| figure.name == name).map(|found| found.basis);
+        let refused = self.arms.iter().map(|arm| arm.totals.get("refused").map(u64::to_string)).collect::<Option<_>>();
+        rows.extend(refused.map(|cells| row("shaders refused", cells, Vec::new(), Basis::Measured.to_string())));
         for (total, name, unit, figure) in [
             ("peak_bytes", "memory, peak", Unit::Bytes, "memory"),
             ("reloads", "reloads in all", Unit::Count, "reloads"),
             ("builds", "builds in all", Unit::Count, "reloads"),
+            ("frame_p50_us", "frame time, p50", Unit::Microseconds, "stall"),
+            ("frame_p95_us", "frame time, p95", Unit::Microseconds, "stall"),
+            ("frame_p99_us", "frame time, p99", Unit::Microseconds, "stall"),
         ] {
             let cells = self.arms.iter().map(|arm| arm.totals.get(total).map(|&value| unit.show(value as f64)));
             if let (Some(cells), Some(basis)) = (cells.collect(), basis_of(figure)) {
@@ -77,6 +83,8 @@ impl Report {
         };
         let mut lines = vec![format!("By {method}, over {extent}, decided by {metric}. Brackets hold 95% intervals.")];
         lines.extend(self.arms.iter().filter_map(describe).chain(self.notes.iter().cloned()));
+        let marks: Vec<_> = self.marks.iter().map(|mark| format!("{} at frame {}", mark.name, mark.frame)).collect();
+        lines.extend((!marks.is_empty()).then(|| format!("Marks: {}.", marks.join("; "))));
         if let Some(session) = &self.session {
             let time = |microseconds| Unit::Microseconds.show(microseconds);
             // A restart has these in its table, arm by arm.
@@ -85,7 +93,8 @@ impl Report {
             {
                 let [median, high, highest] = percentiles.map(time);
                 lines.push(format!(
-                    "The session, measured: first frame after {}; frame time p50 {median}, p95 {high}, p99 {highest}.",
+                    "{}, measured: first frame after {}; frame time p50 {median}, p95 {high}, p99 {highest}.",
+                    if *method == Method::Replay { "As recorded" } else { "The session" },
                     time(first)
                 ));
             }

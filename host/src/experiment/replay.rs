@@ -6,7 +6,9 @@ use hotshade_cache::trace::{self, Replay, Stop, Totals, Trace};
 use hotshade_plugin_api::policy::Slot;
 
 use super::design::Design;
+use super::frame_times::FrameTimes;
 use super::report::{ArmReport, Basis, Report};
+use super::session::Session;
 use super::soundness::Subject;
 use super::track::{self, Track};
 use super::{check_standing, policies_of};
@@ -48,23 +50,17 @@ pub fn compare(
     seat: &dyn Fn(usize, Option<u64>) -> Result<trace::Arm, String>,
 ) -> Result<Report, String> {
     let (summary, text) = (trace.summary(), |error: trace::Error| error.to_string());
-    let step = if summary.frames > 0 { Stop::Frame } else { Stop::SessionEnd };
     let (budget, mut tracks) = (budgets.first().copied().flatten(), Vec::new());
+    let (mut session, mut prefetches) = (None, false);
     for (at, arm) in arms.iter_mut().enumerate() {
-        let (mut replay, mut track) = (trace.replay(seat(at, budget)?).map_err(text)?, Track::default());
-        while let Some(stop) = replay.next_stop().map_err(text)? {
-            if stop == step {
-                track.end_frame(replay.counters());
-                if track.is_due_for_survey() {
-                    track.survey(replay.entries());
-                }
-            }
-        }
-        track.survey(replay.entries());
-        arm.totals = track::totals(replay.counters());
-        tracks.push(track);
+        let mut played = play(design, trace, seat(at, budget)?).map_err(text)?;
+        arm.totals = played.track.finish(&played.replay)?;
+        let percentiles = played.modelled.percentiles().into_iter().flatten().zip([50, 95, 99]);
+        arm.totals.extend(percentiles.map(|(time, rank)| (format!("frame_p{rank}_us"), time.round() as u64)));
+        prefetches |= played.replay.totals().prefetches > 0;
+        session = Some(Session::of(&played.recorded));
+        tracks.push(played.track);
     }
-    let frames = tracks.first().map_or(0, |track| track.frames);
     let peak = arms.iter().filter_map(|arm| arm.totals.get("peak_bytes").copied()).max().unwrap_or(0);
     let mut swept: Vec<u64> = budgets.iter().flatten().copied().collect();
     if swept.len() < 2 {
@@ -73,8 +69,8 @@ pub fn compare(
     swept.sort_unstable();
     for budget in swept.into_iter().filter(|_| design.sweep) {
         for (at, arm) in arms.iter_mut().enumerate() {
-            let totals = trace.replay(seat(at, Some(budget))?).and_then(Replay::finish).map_err(text)?;
-            arm.sweep.push([budget as f64, totals.stall_us as f64 / frames.max(1) as f64]);
+            let played = play(design, trace, seat(at, Some(budget))?).map_err(text)?;
+            arm.sweep.push([budget as f64, played.track.stall()]);
         }
     }
 
@@ -89,11 +85,48 @@ pub fn compare(
     }
     for (name, arm) in [("LRU", trace::Arm::new(budget)), ("a policy with foresight", trace::Arm::foresight(budget))] {
         let Totals { reloads, builds, .. } = trace.replay(arm).and_then(Replay::finish).map_err(text)?;
-        notes.push(format!("For reference, {name} has {reloads} reloads and {builds} builds."));
+        notes.push(format!("For reference, {name} has {reloads} reloads and {builds} builds in the whole trace."));
     }
+    notes.extend(prefetches.then(|| track::PREFETCH_NOTE.into()));
+    notes.extend(summary.warnings.first().map(|_| "A crash has cut the trace short.".into()));
     // Packs are a model too.
-    let counts = if is_guessed || slots.contains(&Slot::COMPACTION) { Basis::Modelled } else { Basis::Measured };
-    let report = Report::new(design, frames, arms, &track::observed(tracks, slots, counts), notes)?;
+    let is_modelled = is_guessed || prefetches || slots.contains(&Slot::COMPACTION);
+    let counts = if is_modelled { Basis::Modelled } else { Basis::Measured };
+    let report = track::report(design, arms, tracks, (slots, counts), notes)?;
     let sessions = if summary.sessions == 1 { "one session".into() } else { format!("{} sessions", summary.sessions) };
-    Ok(Report { extent: format!("{} frames in {sessions}", summary.frames), ..report })
+    let extent = if summary.frames == 0 { sessions } else { format!("{} in {sessions}", report.extent) };
+    Ok(Report { extent, session, ..report })
+}
+
+/// One arm at the end of the trace.
+struct Played<'a> {
+    replay: Replay<'a>,
+    track: Track,
+    recorded: FrameTimes,
+    /// With the arm's stalls in place of the recorded ones.
+    modelled: FrameTimes,
+}
+
+fn play<'a>(design: &Design, trace: &'a Trace, arm: trace::Arm) -> Result<Played<'a>, trace::Error> {
+    let (mut replay, mut track) = (trace.replay(arm)?, Track::new(design));
+    let (mut recorded, mut modelled) = (FrameTimes::default(), FrameTimes::default());
+    while let Some(stop) = replay.next_stop()? {
+        if stop == Stop::SessionEnd && trace.summary().frames == 0 {
+            track.end_frame(&replay);
+        }
+        track.follow(&stop, &replay);
+        match stop {
+            Stop::Frame { recorded_us } => {
+                let Totals { time_us, stall_us, .. } = replay.totals();
+                recorded.end_frame(recorded_us as f64);
+                match track.is_open {
+                    true => modelled.end_frame(time_us as f64 + stall_us as f64),
+                    false => modelled.end_session(),
+                }
+            }
+            Stop::SessionEnd => [&mut recorded, &mut modelled].into_iter().for_each(FrameTimes::end_session),
+            Stop::Mark(_) => {}
+        }
+    }
+    Ok(Played { replay, track, recorded, modelled })
 }

@@ -33,7 +33,9 @@ pub struct Report {
     pub frames: u64,
     /// Each arm's figures.
     pub arms: Vec<ArmReport>,
-    /// The host's session, unless the method ran on a trace.
+    /// The points that the emulator named within those frames, up to a few dozen.
+    pub marks: Vec<Mark>,
+    /// The host's session, or those of the trace.
     pub session: Option<Session>,
     /// The system and the processor that the experiment ran on.
     pub machine: String,
@@ -41,6 +43,15 @@ pub struct Report {
     pub command: String,
     /// What a reader must know to weigh the figures.
     pub notes: Vec<String>,
+}
+
+/// A named point of play.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Mark {
+    /// How many of the report's frames came before it.
+    pub frame: u64,
+    /// As the emulator gave it.
+    pub name: String,
 }
 
 /// One arm's part of a report.
@@ -162,7 +173,16 @@ impl Report {
             .ok_or_else(|| format!("the {method} method does not observe {metric}"))?;
         let (verdict, summary) = conclude(&arms, deciding);
         let (extent, machine, command) = (format!("{frames} frames"), machine::describe(), String::new());
-        Ok(Self { verdict, summary, method, metric, extent, frames, arms, session: None, machine, command, notes })
+        let (marks, session) = Default::default();
+        Ok(Self { verdict, summary, method, metric, extent, frames, arms, marks, session, machine, command, notes })
+    }
+
+    /// Takes back the verdict, if there is one.
+    pub(super) fn withhold(&mut self, reason: &str) {
+        if self.verdict != INCONCLUSIVE {
+            self.summary = format!("Inconclusive: {} leads in {}, but {reason}.", self.verdict, self.metric);
+            self.verdict = INCONCLUSIVE.into();
+        }
     }
 }
 

@@ -3,7 +3,6 @@
 //! Each run gets a folder beneath the plugin directory, with copies of the plugins and of the cache, and an environment
 //! variable names it. So the user's own files never change, however the experiment ends.
 
-use std::collections::BTreeSet;
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
@@ -123,7 +122,8 @@ pub fn run(
         order.reverse();
     }
 
-    let mut notes = vec![compare_outputs(design, &runs)?];
+    let outputs: Vec<Vec<_>> = runs.iter().map(|runs| runs.iter().map(|run| run.output.as_deref()).collect()).collect();
+    let mut notes = vec![compare_outputs(&design.arms, &outputs)?.into()];
     if setup.cache.is_none_or(|cache| !cache.exists()) {
         notes.push("Each run started with an empty cache.".into());
     }
@@ -163,7 +163,7 @@ const QUANTITIES: [Quantity; 13] = [
 ];
 
 /// Makes a run's folder, with the arm active in it.
-fn lay_out(
+pub fn lay_out(
     arm: &Arm,
     design: &Design,
     subject: &Subject,
@@ -200,7 +200,7 @@ fn lay_out(
     let how = Activation { options: arm.options.clone(), ..Activation::default() };
     let plugin = control.activate(name, &how).map_err(refused)?;
     if !is_picked(&plugin.hash) {
-        return Err(format!("cannot use {arm}: a restart needs each build as a file in the plugin directory"));
+        return Err(format!("cannot use {arm}: that build is no longer a file in the plugin directory"));
     }
     let options = plugin.options.into_iter().map(|option| (option.name, option.value));
     Ok((folder, ArmReport::new(arm, plugin.hash.unwrap_or_default(), options)))
@@ -243,19 +243,46 @@ fn collect(folder: &Path, arm: &Arm, metric: Metric, setup: &Setup<'_>) -> Resul
     }
 }
 
-/// Fails if each arm repeats itself, and they differ from each other.
-fn compare_outputs(design: &Design, runs: &[Vec<Measured>]) -> Result<String, String> {
-    let outputs: Vec<BTreeSet<_>> = runs.iter().map(|runs| runs.iter().map(|run| &run.output).collect()).collect();
-    if outputs.iter().flatten().any(|output| output.is_none()) {
-        return Ok("Every run succeeded. The emulator gave no output to compare.".into());
+/// Takes each arm's output in each run. An arm that repeats itself shows that the scene does, and then all must.
+fn compare_outputs(arms: &[Arm], outputs: &[Vec<Option<&str>>]) -> Result<&'static str, String> {
+    if outputs.iter().flatten().all(Option::is_none) {
+        return Ok("Every run succeeded. The emulator gave no output to compare.");
     }
-    if outputs.iter().any(|outputs| outputs.len() > 1) {
-        return Ok("Every run succeeded. Outputs vary between runs of one arm, so they were not compared.".into());
+    let Some(steady) = outputs.iter().position(|runs| runs.iter().all(|output| *output == runs[0])) else {
+        return Ok("Every run succeeded. Outputs vary between the runs of every arm, so they could not be compared.");
+    };
+    let differing = |runs: &Vec<Option<&str>>| runs.iter().filter(|output| **output != outputs[steady][0]).count();
+    match outputs.iter().map(differing).enumerate().find(|&(_, count)| count > 0) {
+        Some((at, count)) => Err(format!(
+            "{} and {} give different output in {count} of {} runs, so their times say nothing",
+            arms[steady],
+            arms[at],
+            outputs[at].len()
+        )),
+        None => Ok("Every run succeeded, with the same output."),
     }
-    match outputs.iter().position(|other| *other != outputs[0]) {
-        Some(at) => {
-            Err(format!("{} and {} give different output, so their times say nothing", design.arms[0], design.arms[at]))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn outputs_are_compared_unless_every_arm_varies() {
+        // A letter for each run's output, and a dash for none.
+        let compare = |runs: [&str; 2]| {
+            let outputs = runs.map(|runs| runs.split(' ').map(|run| Some(run).filter(|run| *run != "-")).collect());
+            compare_outputs(&["a", "b"].map(|name| name.parse().unwrap()), &outputs).map_or_else(|it| it, String::from)
+        };
+        for (runs, expected) in [
+            (["x x x", "x x x"], "with the same output"),
+            (["- - -", "- - -"], "no output"),
+            (["x y x", "z x x"], "could not be compared"),
+            (["x x x", "y y y"], "a and b give different output in 3 of 3"),
+            (["x y x", "x x x"], "b and a give different output in 1 of 3"),
+            (["x x x", "x - x"], "a and b give different output in 1 of 3"),
+        ] {
+            assert!(compare(runs).contains(expected), "{runs:?}: {}", compare(runs));
         }
-        None => Ok("Every run succeeded, with the same output.".into()),
     }
 }

@@ -7,10 +7,9 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
+use super::frame_times::FrameTimes;
 use crate::compile::Source;
 
-/// Frame times are counted in buckets, each this much longer than the last.
-const BUCKET_RATIO: f64 = 1.005;
 const MOST_CONTEXT_KEYS: usize = 64;
 const MOST_CONTEXT_BYTES: usize = 1024;
 
@@ -30,6 +29,13 @@ pub struct Session {
     pub context: BTreeMap<String, String>,
 }
 
+impl Session {
+    pub(super) fn of(times: &FrameTimes) -> Self {
+        let (first_frame_us, frame_us, frame_percentiles_us) = (times.first_frame(), times.mean(), times.percentiles());
+        Self { first_frame_us, frame_us, frame_percentiles_us, ..Self::default() }
+    }
+}
+
 pub struct Recorder {
     started: Instant,
     notes: Mutex<Notes>,
@@ -38,10 +44,7 @@ pub struct Recorder {
 
 #[derive(Default)]
 struct Notes {
-    frames: u64,
-    /// When the first frame ended, and the latest.
-    ends: Option<[Duration; 2]>,
-    buckets: BTreeMap<i32, u64>,
+    times: FrameTimes,
     gpu: Option<Duration>,
     context: BTreeMap<String, String>,
 }
@@ -53,7 +56,7 @@ impl Recorder {
 
     pub fn end_frame(&self) {
         let mut notes = self.notes.lock();
-        notes.end_frame(self.started.elapsed());
+        notes.times.end_frame(microseconds(self.started.elapsed()));
     }
 
     pub fn add_gpu_time(&self, time: Duration) {
@@ -85,59 +88,12 @@ impl Recorder {
     }
 
     pub fn session(&self) -> Session {
-        self.notes.lock().session()
+        let Notes { times, gpu, context } = &*self.notes.lock();
+        let gpu_us = gpu.map(|total| microseconds(total) / times.frames.max(1) as f64);
+        Session { gpu_us, context: context.clone(), ..Session::of(times) }
     }
 }
 
 fn microseconds(time: Duration) -> f64 {
     time.as_secs_f64() * 1e6
-}
-
-impl Notes {
-    fn end_frame(&mut self, now: Duration) {
-        if let Some([_, latest]) = self.ends {
-            let bucket = microseconds(now - latest).max(1.0).log(BUCKET_RATIO).round() as i32;
-            *self.buckets.entry(bucket).or_default() += 1;
-        }
-        self.ends.get_or_insert([now; 2])[1] = now;
-        self.frames += 1;
-    }
-
-    fn session(&self) -> Session {
-        let gaps = self.frames.saturating_sub(1);
-        let percentile = |share: f64| {
-            let mut below = 0;
-            let reached = self.buckets.iter().find(|&(_, &count)| {
-                below += count;
-                below as f64 >= share * gaps as f64
-            });
-            reached.map_or(0.0, |(&bucket, _)| BUCKET_RATIO.powi(bucket))
-        };
-        Session {
-            first_frame_us: self.ends.map(|[first, _]| microseconds(first)),
-            frame_us: self.ends.filter(|_| gaps > 0).map(|[first, last]| microseconds(last - first) / gaps as f64),
-            frame_percentiles_us: (gaps > 0).then(|| [0.5, 0.95, 0.99].map(percentile)),
-            gpu_us: self.gpu.map(|total| microseconds(total) / self.frames.max(1) as f64),
-            context: self.context.clone(),
-        }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn percentiles_are_within_half_a_percent() {
-        let (mut notes, mut now) = (Notes::default(), Duration::from_secs(2));
-        for milliseconds in 0..=100 {
-            now += Duration::from_millis(milliseconds);
-            notes.end_frame(now);
-        }
-        let session = notes.session();
-        assert_eq!((session.first_frame_us, session.frame_us.map(f64::round)), (Some(2e6), Some(50_500.0)));
-        for (found, expected) in session.frame_percentiles_us.unwrap().into_iter().zip([50e3, 95e3, 99e3]) {
-            assert!((found / expected - 1.0).abs() < 0.005, "{found}");
-        }
-    }
 }

@@ -3,6 +3,7 @@
 use std::time::{Duration, Instant};
 
 use hotshade_cache::Shadow;
+use hotshade_cache::trace::Stop;
 use hotshade_plugin_api::policy::Slot;
 
 use super::design::Design;
@@ -12,7 +13,7 @@ use super::{CALLED_OFF, Host, check_standing, policies_of};
 use crate::plugins::PolicyFactory;
 
 /// How long the arms rest once they have caught up with the title.
-const REST: Duration = Duration::from_millis(50);
+const REST: Duration = Duration::from_millis(200);
 
 /// Plays the arms from the session's start until the design's time is up, for as long as the result is `wanted`.
 pub fn run(design: &Design, slots: &[Slot], host: &Host, wanted: &dyn Fn() -> bool) -> Result<Report, String> {
@@ -21,47 +22,49 @@ pub fn run(design: &Design, slots: &[Slot], host: &Host, wanted: &dyn Fn() -> bo
     let start = |policy: &PolicyFactory| {
         host.cache.shadow(track::seats(policy, slots, &active)?).map_err(|error| error.to_string())
     };
-    let play = |shadow: &mut Shadow| match wanted() {
-        true => shadow.next_frame().map_err(|error| error.to_string()),
-        false => Err(CALLED_OFF.to_owned()),
+    // Plays a frame. False if the title has not got that far.
+    let play = |shadow: &mut Shadow, track: &mut Track| loop {
+        if !wanted() {
+            return Err(CALLED_OFF.to_owned());
+        }
+        let Some(stop) = shadow.next_stop().map_err(|error| error.to_string())? else { return Ok(false) };
+        track.follow(&stop, shadow);
+        if matches!(stop, Stop::Frame { .. }) {
+            return Ok(true);
+        }
     };
     let mut shadows = policies.iter().map(start).collect::<Result<Vec<_>, _>>()?;
-    let mut tracks: Vec<Track> = shadows.iter().map(|_| Track::default()).collect();
+    let mut tracks: Vec<Track> = shadows.iter().map(|_| Track::new(design)).collect();
 
-    let mut last_frame = None;
-    while last_frame.is_none_or(|last| shadows[0].counters().frames < last) {
-        let mut caught_up = false;
-        // The history that holds a frame for the first arm holds it for the others.
+    // No arm goes on into a frame that has not ended, so all have had the same events.
+    loop {
+        let (is_last, frames) = (Instant::now() >= end, host.cache.counters().frames);
         for (shadow, track) in shadows.iter_mut().zip(&mut tracks) {
-            caught_up = caught_up || !play(shadow)?;
-            if !caught_up {
-                track.end_frame(shadow.counters());
-            }
-            if track.is_due_for_survey() {
-                track.survey(shadow.entries());
-            }
+            while shadow.counters().frames < frames && play(shadow, track)? {}
         }
-        match (Instant::now() >= end, caught_up) {
-            (true, true) => break,
-            (true, false) => last_frame = last_frame.or_else(|| Some(host.cache.counters().frames)),
-            (false, true) => std::thread::sleep(REST),
-            (false, false) => {}
+        if is_last {
+            break;
         }
+        if !wanted() {
+            return Err(CALLED_OFF.into());
+        }
+        std::thread::sleep(REST);
     }
-    let frames = tracks[0].frames;
-    shadows.iter().zip(&mut tracks).for_each(|(shadow, track)| track.survey(shadow.entries()));
+    let frames = shadows[0].counters().frames;
+    let mut totals = Vec::new();
+    for (shadow, track) in shadows.iter_mut().zip(&mut tracks) {
+        totals.push(track.finish(shadow)?);
+    }
 
     let peak = shadows.iter().map(|shadow| shadow.counters().peak_bytes).max().unwrap_or(0);
     let mut arms = Vec::new();
-    for ((arm, policy), shadow) in design.arms.iter().zip(&policies).zip(&shadows) {
-        let mut report = ArmReport { totals: track::totals(shadow.counters()), ..ArmReport::of_policy(arm, policy) };
+    for ((arm, policy), totals) in design.arms.iter().zip(&policies).zip(totals) {
+        let mut report = ArmReport { totals, ..ArmReport::of_policy(arm, policy) };
         for budget in track::budgets_around(peak).into_iter().filter(|_| design.sweep) {
-            let (mut again, mut played) = (start(policy)?, 0);
+            let (mut again, mut track) = (start(policy)?, Track::new(design));
             again.fix_budget(budget);
-            while played < frames && play(&mut again)? {
-                played += 1;
-            }
-            report.sweep.push([budget as f64, again.counters().stall_us as f64 / played.max(1) as f64]);
+            while again.counters().frames < frames && play(&mut again, &mut track)? {}
+            report.sweep.push([budget as f64, track.stall()]);
         }
         arms.push(report);
     }
@@ -76,6 +79,8 @@ pub fn run(design: &Design, slots: &[Slot], host: &Host, wanted: &dyn Fn() -> bo
     if !totals[0].whole_history {
         notes.push("The host has kept only a summary of the session's first events, which the arms start from.".into());
     }
-    let counts = if guessed > 0 { Basis::Modelled } else { Basis::Measured };
-    Report::new(design, frames, arms, &track::observed(tracks, slots, counts), notes)
+    let prefetches = totals.iter().any(|arm| arm.prefetches > 0);
+    notes.extend(prefetches.then(|| track::PREFETCH_NOTE.into()));
+    let counts = if guessed > 0 || prefetches { Basis::Modelled } else { Basis::Measured };
+    track::report(design, arms, tracks, (slots, counts), notes)
 }

@@ -73,6 +73,8 @@ impl Subject {
             ([Slot::COMPACTION], _) => Metric::BytesWritten,
             ([], Method::Restart) | ([Slot::PREPARE], Method::Restart) => Metric::Startup,
             ([], _) => Metric::CompileTime,
+            // By stalls alone, work that is moved to registration would look free.
+            ([Slot::PREPARE, ..], Method::Shadow | Method::Replay) => Metric::Wait,
             _ => Metric::Stall,
         }
     }
@@ -88,6 +90,7 @@ impl Subject {
                 "residency policies do not choose what is stored"
             }
             (By::Restart, Of::CompileTime | Of::Size) => "a run compiles only what its cache lacks",
+            (By::Restart | By::Split, Of::Wait) => "only a model tells what a registration waited for",
             (By::Restart, _) => return None,
             (By::Paired, _) if is_policy => "a policy has memory, so it cannot be run both ways on one shader",
             (By::Paired, Of::CompileTime | Of::Size) => return None,
@@ -110,8 +113,18 @@ impl Design {
     pub fn check(&self, subject: &Subject) -> Result<(), String> {
         self.check_limits()?;
         let Self { method, metric, .. } = *self;
-        let Some(reason) = subject.objection(method, metric) else { return Ok(()) };
-        let sound = METHODS.into_iter().filter(|&other| subject.objection(other, metric).is_none());
+        if self.from.iter().chain(&self.to).next().is_some() && ![Method::Shadow, Method::Replay].contains(&method) {
+            return Err(format!("{method} does not see marks; use --method shadow or replay"));
+        }
+        subject.check(method, metric)
+    }
+}
+
+impl Subject {
+    /// The same for a method and a metric alone.
+    pub fn check(&self, method: Method, metric: Metric) -> Result<(), String> {
+        let Some(reason) = self.objection(method, metric) else { return Ok(()) };
+        let sound = METHODS.into_iter().filter(|&other| self.objection(other, metric).is_none());
         let sound: Vec<_> = sound.map(|method| method.to_string()).collect();
         let advice =
             if sound.is_empty() { "another metric".into() } else { format!("--method {}", sound.join(" or ")) };
@@ -130,6 +143,7 @@ mod tests {
             (policy(Slot::PREPARE), "shadow", "disk", ""),
             (policy(Slot::RESIDENCY), "split", "stall", ""),
             (policy(Slot::COMPACTION), "replay", "bytes-written", ""),
+            (policy(Slot::PREPARE), "restart", "wait", "waited for; use --method shadow or replay"),
             (Subject::Pass, "paired", "size", ""),
             (Subject::Backend, "restart", "gpu-time", ""),
             (policy(Slot::RESIDENCY), "shadow", "disk", "do not choose what is stored; use another metric"),

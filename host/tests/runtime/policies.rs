@@ -3,9 +3,13 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::AtomicU8;
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::{Arc, RwLock};
+use std::time::Duration;
 
 use hotshade::runtime::{Draw, Layout, Resolved, Schedule, Shader};
-use hotshade_cache::KindCounters;
+use hotshade_cache::{Folder, KindCounters, KindSpec, Object};
 use hotshade_plugin_api::compile::BindingRole;
 
 use crate::fakes::{END, Spelled, WATCHED, checksum};
@@ -114,12 +118,24 @@ fn register(emulator: &Emulator, count: u32) -> Vec<Shader> {
 #[test]
 fn a_plan_released_before_its_write_lands_is_not_built_again() {
     let folder = tempfile::tempdir().unwrap();
-    let emulator = Emulator::with_cache("policy.prepare = 'release-undrawn'", folder.path());
-    (100..140).for_each(|tag| assert_eq!(emulator.show(&[tag, END]).checksum, checksum(&[tag, END])));
-    let undrawn = register(&emulator, 40);
-    wait_for("the undrawn plans to go", || kind(&emulator, "plan").resident_entries <= 40);
-    undrawn.iter().for_each(|shader| assert_eq!(emulator.draw(shader).unwrap().stride, 0));
-    assert_eq!(emulator.work().0, 80);
+    let gate = Arc::new(RwLock::new(()));
+    let closed = gate.write().unwrap();
+    let emulator = Emulator::start_with("policy.prepare = 'release-undrawn'", |config| {
+        let gate = gate.clone();
+        (config.cache.folder, config.cache.write_wait) = (Some(folder.path().into()), PATIENCE);
+        config.on_thread_start = Some(Arc::new(move || {
+            drop((std::thread::current().name() == Some("hs-writer")).then(|| gate.read()));
+        }));
+    });
+    let shaders = register(&emulator, 20);
+    let draw = |shaders: &[Shader]| shaders.iter().for_each(|it| assert_eq!(emulator.draw(it).unwrap().stride, 0));
+    draw(&shaders[..5]);
+    assert_eq!((emulator.runtime.cache().counters().bytes_written, kind(&emulator, "plan").resident_entries), (0, 20));
+
+    drop(closed);
+    wait_for("the undrawn plans to go", || kind(&emulator, "plan").resident_entries == 5);
+    draw(&shaders);
+    assert_eq!((emulator.work().0, kind(&emulator, "plan").loads), (20, 15));
     emulator.stop();
 }
 
@@ -175,13 +191,70 @@ fn asking_for_a_size_brings_nothing_back() {
     let options = "policy.residency = 'spirv-eviction'\noptions.spirv-eviction.kinds = 'words'";
     let emulator = Emulator::with_cache(options, folder.path());
     let cache = emulator.runtime.cache();
-    let key = cache.define(hotshade_cache::KindSpec::new("words", 1)).unwrap().key(&[]);
+    let key = cache.define(KindSpec::new("words", 1)).unwrap().key(&[]);
     let mut built = cache.transaction();
     built.put(&key, vec![7u32; 100]);
     built.commit().unwrap();
     wait_for("the words to go", || kind(&emulator, "words").resident_entries == 0);
     assert_eq!((cache.size(&key), kind(&emulator, "words").loads), (Some(400), 0));
     emulator.stop();
+}
+
+#[test]
+fn holders_bring_their_entries_back_side_by_side() {
+    const HOLDERS: u8 = 3;
+    let folder = tempfile::tempdir().unwrap();
+    let options = "policy.residency = 'spirv-eviction'\noptions.spirv-eviction.kinds = 'words'";
+    let emulator = Emulator::with_cache(options, folder.path());
+    // No load ends before all have begun, which a lock that they shared would never allow.
+    let loading = AtomicU8::new(0);
+    let words = KindSpec::new("words", 1).decode(move |bytes| {
+        loading.fetch_add(1, SeqCst);
+        wait_for("the other loads", || loading.load(SeqCst) == HOLDERS);
+        Some(Object::new(bytes[0], 1))
+    });
+    let cache = emulator.runtime.cache();
+    let words = cache.define(words).unwrap();
+    let mut built = cache.transaction();
+    (0..HOLDERS).for_each(|number| built.put(&words.key(&[&[number]]), vec![number]));
+    built.commit().unwrap();
+    wait_for("the words to go", || kind(&emulator, "words").resident_entries == 0);
+    std::thread::scope(|scope| {
+        for number in 0..HOLDERS {
+            scope.spawn(move || assert_eq!(cache.get(&words.key(&[&[number]])).unwrap().object(), Some(&number)));
+        }
+    });
+    emulator.stop();
+}
+
+#[test]
+fn what_the_title_has_stopped_asking_for_is_dropped_and_the_rest_is_kept() {
+    let folder = tempfile::tempdir().unwrap();
+    let start = |cold_after| {
+        Emulator::start_with("options.compaction-tiers.unused-starts = 1", |config| {
+            (config.cache.folder, config.cache.cold_after) = (Some(folder.path().into()), cold_after);
+        })
+    };
+    let stored_plans = || {
+        let kinds = Folder::open(folder.path()).unwrap().stats().kinds;
+        kinds.into_iter().find(|kind| kind.name == "plan").unwrap().entries
+    };
+    // Packs tell their age in whole seconds.
+    let session = |shaders, cold_after, pause_s| {
+        std::thread::sleep(Duration::from_secs(pause_s));
+        let emulator = start(cold_after);
+        register(&emulator, shaders);
+        emulator
+    };
+    session(10, PATIENCE, 0).stop();
+    session(2, PATIENCE, 3).stop();
+    session(2, PATIENCE, 0).stop();
+    assert_eq!(stored_plans(), 10, "nothing is cold yet");
+    let emulator = session(2, Duration::from_secs(2), 0);
+    wait_for("the drop", || emulator.runtime.cache().counters().bytes_rewritten > 0);
+    assert_eq!(emulator.work().0, 0);
+    emulator.stop();
+    assert_eq!(stored_plans(), 2);
 }
 
 #[test]

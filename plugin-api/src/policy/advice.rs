@@ -30,6 +30,8 @@ open_enum! {
         FLUSH_AFTER = 10,
         /// [`Advice::wake_at`]; `target` is the time.
         WAKE_AT = 11,
+        /// [`Advice::drop_unused`]; `target` is the time.
+        DROP_UNUSED = 12,
     }
 }
 
@@ -130,6 +132,13 @@ impl Advice {
     /// Deletes a pack that holds no live entry. Slot: `compaction`.
     pub fn drop_pack(&mut self, pack: u64) {
         self.add(AdviceKind::DROP_PACK, pack, 0);
+    }
+
+    /// Drops the stored entries that have not been written, registered or used for over `idle_s` seconds, from each
+    /// pack that they make up most of. They are built again if the title wants them after all, so a live cache spares
+    /// those that it does not count as cold yet, two weeks by default. Slot: `compaction`.
+    pub fn drop_unused(&mut self, idle_s: u64) {
+        self.add(AdviceKind::DROP_UNUSED, idle_s, 0);
     }
 
     /// Makes what has been written durable, in the background. Slot: `compaction`.

@@ -87,9 +87,11 @@ impl<'a> View<'a> {
     }
 
     /// The number that [`Entry::kind`](super::Entry::kind) has for the kind called `name`, such as `plan`, `spirv`,
-    /// `module` or `pipeline`, once the host has defined it.
+    /// `module` or `pipeline`, once the host has defined it. Letter case counts only between two kinds
+    /// that differ in nothing else.
     pub fn kind(&self, name: &str) -> Option<u32> {
-        self.kinds().position(|kind| kind == name).map(|number| number as u32)
+        let in_any_case = || self.kinds().position(|kind| kind.eq_ignore_ascii_case(name));
+        self.kinds().position(|kind| kind == name).or_else(in_any_case).map(|number| number as u32)
     }
 
     /// The names of the kinds, in the order of their numbers.

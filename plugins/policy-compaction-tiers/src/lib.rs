@@ -3,10 +3,15 @@
 //! Packs fall into tiers by their entries: under 8, under 64, under 512, and the rest. The plain rule takes the highest
 //! tier that has more than 8 packs, with every smaller tier, and never a full pack. Now and then that is a very large
 //! merge. With `spread`, a start rewrites less than one full pack and leaves the rest to later ones, a pack that is
-//! half full is left alone for good, and packs with nothing live in them are dropped.
+//! half full is left alone for good, and packs that have become useless are dropped: those with nothing live in them,
+//! and those that the title has stopped asking for, as after an update that changed every key.
+
+mod starts;
 
 use hotshade_plugin_api::policy::{Advice, Event, EventKind, Interest, Pack, PackFlags, Policy, Slot, View};
 use hotshade_plugin_api::{OptionSpec, Options, Plugin};
+
+use starts::Starts;
 
 const TIER_ENDS: [u32; 3] = [8, 64, 512];
 const PACKS_PER_TIER: usize = 8;
@@ -17,6 +22,8 @@ const MAX_WAITING: usize = 4 * PACKS_PER_TIER;
 pub struct CompactionTiers {
     spread: bool,
     max_bytes: u64,
+    unused_starts: usize,
+    starts: Starts,
     has_looked: bool,
 }
 
@@ -31,6 +38,11 @@ impl Plugin for CompactionTiers {
         vec![
             OptionSpec::bool("spread", true, "Spread large merges over several starts, and drop useless packs"),
             OptionSpec::bytes("max-bytes", 256 << 20, "With spread, how much one start should rewrite at most"),
+            OptionSpec::integer(
+                "unused-starts",
+                50,
+                "With spread, drop what so many starts have not asked for; 0 never",
+            ),
         ]
     }
 
@@ -38,6 +50,8 @@ impl Plugin for CompactionTiers {
         Ok(CompactionTiers {
             spread: options.bool("spread")?,
             max_bytes: options.bytes("max-bytes")?,
+            unused_starts: options.integer("unused-starts")?.try_into().map_err(|_| "unused-starts is negative")?,
+            starts: Starts::default(),
             has_looked: false,
         })
     }
@@ -48,7 +62,8 @@ impl Policy for CompactionTiers {
         slot == Slot::COMPACTION
     }
 
-    fn start(&mut self, _: Slot, _: &[u8]) -> Interest {
+    fn start(&mut self, _: Slot, state: &[u8]) -> Interest {
+        self.starts = Starts::restore(state);
         Interest::NONE.at_once(&[EventKind::PACKS_CHANGED])
     }
 
@@ -58,6 +73,10 @@ impl Policy for CompactionTiers {
         }
         let mut packs: Vec<&Pack> = view.packs().iter().filter(|pack| !pack.is(PackFlags::BUSY)).collect();
         if self.spread {
+            let unused_s = self.starts.add(view.packs(), self.unused_starts);
+            unused_s
+                .filter(|&idle_s| packs.iter().any(|pack| pack.age_s > idle_s))
+                .inspect(|&it| advice.drop_unused(it));
             let is_useless = |pack: &mut &Pack| pack.live_entries == 0 && !pack.is(PackFlags::UNCOUNTED);
             packs.extract_if(.., is_useless).for_each(|pack| advice.drop_pack(pack.id));
             packs.retain(|pack| pack.live_entries < pack.capacity / 2 && pack.live_bytes < self.max_bytes / 2);
@@ -70,6 +89,10 @@ impl Policy for CompactionTiers {
             self.take_share(&mut packs);
         }
         advice.merge(&packs.iter().map(|pack| pack.id).collect::<Vec<_>>());
+    }
+
+    fn save(&mut self) -> Vec<u8> {
+        self.starts.save()
     }
 }
 
@@ -143,6 +166,22 @@ mod tests {
     fn spread_rewrites_less_than_a_pack_unless_that_would_fall_behind() {
         assert_eq!(merged("true", &[(9, 1800, NO_FLAGS), (1, 6, NO_FLAGS)]), [9, 0, 1]);
         assert_eq!(merged("true", &[(273, 60, NO_FLAGS)]).len(), 273 - MAX_WAITING);
+    }
+
+    #[test]
+    fn what_is_unused_is_counted_in_starts_so_a_long_break_drops_nothing() {
+        const DAY: u64 = 86_400;
+        let mut state = Vec::new();
+        let advised = [(7, 1), (7, 2), (7, 300), (7, 301), (7, 302), (7, 303), (8, 304)].map(|(id, days)| {
+            let options = Options::resolve(&CompactionTiers::options(), [("unused-starts", "2")]).unwrap();
+            let mut cache = Harness::start(CompactionTiers::new(&options).unwrap(), Slot::COMPACTION, &state);
+            cache.set_packs(&[Pack { id, age_s: days * DAY, live_entries: 1, ..Pack::default() }]);
+            let advised = cache.advised(AdviceKind::DROP_UNUSED);
+            state = cache.end();
+            advised.first().map(|idle_s| idle_s / DAY)
+        });
+        // With no pack that it has seen before, it cannot tell how much time has passed.
+        assert_eq!(advised, [None, None, Some(299), Some(299), Some(2), Some(2), None]);
     }
 
     #[test]

@@ -61,6 +61,6 @@ mod tests {
     #[test]
     fn puts_off_only_what_is_stored() {
         assert_eq!(put_off(&[]), [0]);
-        assert_eq!(put_off(&[("kinds", "plan, spirv")]), [0, 1]);
+        assert_eq!(put_off(&[("kinds", "plan, SPIRV")]), [0, 1]);
     }
 }

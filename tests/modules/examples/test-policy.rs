@@ -29,7 +29,7 @@ impl Policy for Subject {
         match behaviour() {
             "invalid" => advice.evict(u32::MAX - 7),
             "fickle" => advice.wake_at(u64::MAX - CALLS.fetch_add(1, Ordering::Relaxed)),
-            "slow" => std::thread::sleep(std::time::Duration::from_millis(25)),
+            "slow" => std::thread::sleep(std::time::Duration::from_millis(3)),
             _ => {}
         }
     }

@@ -40,11 +40,7 @@ impl Simulation {
         self.registration.clear();
         for (slot, name, policy) in seats {
             let state = states.get(slot.0 as usize).map_or(&[][..], Vec::as_slice);
-            // A live policy is not told at the start of what earlier sessions stored, so this one is not either.
-            let rows = std::mem::take(&mut self.ledger.rows);
-            let primed = self.prime(slot, name, policy, state);
-            self.ledger.rows = rows;
-            primed?;
+            self.prime(slot, name, policy, state)?;
         }
         self.packs.iter_mut().for_each(|packs| packs.changed = true);
         self.report_packs();
@@ -70,7 +66,7 @@ impl Simulation {
         });
         if let Some(packs) = &mut self.packs {
             packs.seal();
-            packs.age(self.ledger.now_us / 1_000_000, &self.ledger.rows, |row| row.is(flag::TOUCHED));
+            packs.age(self.ledger.now_us / 1_000_000, &self.ledger.rows);
         }
         states
     }

@@ -46,14 +46,18 @@ fn take_turn(dir: &Path) -> Result<File> {
 }
 
 fn section(design: &Design) -> Item {
-    Item::Table(Table::from_iter([
+    let marks = [("from", &design.from), ("to", &design.to)].into_iter();
+    let marks = marks.filter_map(|(key, mark)| Some((key, value(mark.as_ref()?))));
+    let always = [
         ("id", value(&design.id)),
         ("arms", value(Array::from_iter(design.arms.iter().map(Arm::to_string)))),
         ("method", value(design.method.to_string())),
         ("metric", value(design.metric.to_string())),
         ("seconds", value(design.seconds)),
         ("sweep", value(design.sweep)),
-    ]))
+        ("checked", value(design.checked)),
+    ];
+    Item::Table(Table::from_iter(always.into_iter().chain(marks)))
 }
 
 fn wait(design: &Design, control: &Control, interrupt: &Interrupt) -> Result<Report> {

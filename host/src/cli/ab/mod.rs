@@ -1,5 +1,6 @@
 //! `hotshade ab`: picks a sound method for the arms, has it run, and reports.
 
+mod backends;
 mod live;
 mod restart;
 
@@ -12,7 +13,7 @@ use hotshade::experiment::{Arm, Design, Method, Metric, Subject, replay};
 use hotshade::plugins::{Control, Plugins, Settings, Status};
 
 use crate::output::Output;
-use crate::report::ReportFile;
+use crate::report::{Cut, ReportFile};
 
 const USUAL_RUNS: u16 = 6;
 
@@ -27,7 +28,7 @@ pub struct Args {
     /// shadow, split, paired, replay or restart [default: the one that suits the arms and the other flags]
     #[arg(long)]
     method: Option<Method>,
-    /// The figure that decides: stall, memory, disk, bytes-written, startup, frame-time, gpu-time, compile-time or
+    /// The figure that decides: stall, wait, memory, disk, bytes-written, startup, frame-time, gpu-time, compile-time or
     /// size [default: the one that suits the arms]
     #[arg(long)]
     metric: Option<Metric>,
@@ -37,11 +38,13 @@ pub struct Args {
     /// Also write the report here, as .html, .md, .json or .txt
     #[arg(long, value_name = "FILE")]
     report: Option<PathBuf>,
+    #[command(flatten)]
+    cut: Cut,
     /// For replay: the trace
     #[arg(long, value_name = "FILE", conflicts_with = "command")]
     trace: Option<PathBuf>,
-    /// For replay: the memory budget [default: as recorded]
-    #[arg(long, value_name = "BYTES", requires = "trace")]
+    /// For replay: the memory budget, such as 500MB [default: as recorded]
+    #[arg(long, value_name = "BYTES", requires = "trace", value_parser = crate::replay::size)]
     memory_budget: Option<u64>,
     /// For restart: the cache that each run starts from a copy of [default: an empty one]
     #[arg(long, value_name = "DIR", requires = "command")]
@@ -70,13 +73,16 @@ pub fn run(args: Args, output: &Output) -> Result<()> {
 
     let subject = Subject::of(&args.arms, &status).map_err(Error::msg)?;
     let method = method.unwrap_or_else(|| subject.live_method());
-    let design = Design {
+    let mut design = Design {
         id: format!("{}-{}", std::process::id(), SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_millis()),
         arms: args.arms.clone(),
         method,
         metric: args.metric.unwrap_or_else(|| subject.usual_metric(method)),
         seconds: args.seconds,
         sweep: file.as_ref().is_some_and(|file| file.has_plots),
+        from: args.cut.from.clone(),
+        to: args.cut.to.clone(),
+        checked: false,
     };
     design.check(&subject).map_err(Error::msg)?;
     for ((owner, is_given), what) in is_given.into_iter().zip(["--trace FILE", "a command after --"]) {
@@ -96,10 +102,15 @@ pub fn run(args: Args, output: &Output) -> Result<()> {
         let command = restart::without_paths(&args.command, &setup);
         (restart::conduct(&design, &subject, &setup, &args.command)?, format!("--runs {runs}{cache} -- {command}"))
     } else {
-        (live::conduct(&design, dir()?)?, format!("--seconds {}", design.seconds))
+        let check = (subject == Subject::Backend).then(|| backends::check(&design, dir()?, &status)).transpose()?;
+        design.checked = matches!(check, Some(Ok(_)));
+        let mut report = live::conduct(&design, dir()?)?;
+        report.notes.extend(check.map(|ran| ran.unwrap_or_else(|cause| format!("No code was run: {cause}."))));
+        (report, format!("--seconds {}", design.seconds))
     };
+    let flags = args.cut.flags() + " " + &flags;
     let arms = shell_words::join(design.arms.iter().map(Arm::to_string));
-    report.command = format!("hotshade ab {arms} --plugins DIR --method {method} --metric {} {flags}", design.metric);
+    report.command = format!("hotshade ab {arms} --plugins DIR --method {method} --metric {}{flags}", design.metric);
     output.result(&report, report.text())?;
     file.map_or(Ok(()), |file| file.write(&report))
 }

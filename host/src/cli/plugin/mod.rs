@@ -10,6 +10,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use clap::Subcommand;
 
+pub use self::conformance::run_backend;
 use crate::Output;
 
 #[derive(clap::Args)]

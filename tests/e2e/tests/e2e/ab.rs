@@ -160,9 +160,58 @@ fn a_trace_is_compared_with_no_host() {
     assert_eq!([&report["method"], &report["verdict"]], ["replay", "spirv-eviction"]);
     assert_eq!(report["arms"][0]["figures"][0]["value"], 50_000.0);
     assert_eq!(run("ab keep-all spirv-eviction --trace trace")["verdict"], "keep-all");
-    assert_eq!(run("ab lru lru --trace trace --memory-budget 20000")["verdict"], "inconclusive");
+    assert_eq!(run("ab lru lru --trace trace --memory-budget 20kB")["verdict"], "inconclusive");
+
+    assert_eq!(run("ab keep-all spirv-eviction:kinds=plan,spirv --trace trace")["verdict"], "keep-all");
 
     run("replay trace --policy spirv-eviction --sweep --report page.html");
     let page = fs::read_to_string(folder.path().join("page.html")).unwrap();
     assert!(page.contains("lru is better") && page.contains("against budget") && page.contains("foresight"), "{page}");
+}
+
+/// Warm sessions that register 100 plans, each a read of 200 µs, and draw 10 of them: 5 before the mark, and 5 after.
+#[test]
+fn a_replays_report_has_registrations_marks_and_frame_times() {
+    let folder = tempfile::tempdir().unwrap();
+    let mut lines = vec![serde_json::json!({"format": "hotshade-trace/1"})];
+    for _ in 0..2 {
+        let entry = |t, event, id: u64| serde_json::json!({"t": t, "event": event, "id": id.to_string(), "kind": "plan", "bytes": 50_000, "build_us": 1});
+        lines.push(serde_json::json!({"t": 0, "event": "session", "warm": true}));
+        lines.extend((0..100).map(|id| entry(0, "register", id)));
+        for (frame, t) in (0..40).map(|frame| (frame, 500_000 + frame * 10_000)) {
+            lines.extend((frame == 30).then(|| serde_json::json!({"t": t, "event": "mark", "name": "<boss>"})));
+            lines.extend((0..5).map(|id| entry(t, "use", id + frame / 30 * 5)));
+            lines.push(serde_json::json!({"t": t, "event": "frame"}));
+        }
+    }
+    fs::write(folder.path().join("trace"), lines.iter().map(|line| format!("{line}\n")).collect::<String>()).unwrap();
+    let command = |line: &str| {
+        let mut ab = hotshade();
+        ab.args(line.split(' ')).args(["--trace", "trace"]).current_dir(&folder);
+        ab
+    };
+    let figure = |report: &serde_json::Value, arm: usize, name: &str| {
+        let figures = report["arms"][arm]["figures"].as_array().unwrap();
+        figures.iter().find(|figure| figure["name"] == name).unwrap()["value"].as_f64().unwrap()
+    };
+    let report = json(&mut command("ab eager lazy-plans"));
+    assert_eq!([&report["metric"], &report["verdict"]], ["wait", "lazy-plans"]);
+    let waits = [0, 1].map(|arm| ["registration", "wait"].map(|name| figure(&report, arm, name)));
+    assert_eq!(waits, [[40_000.0, 40_000.0], [0.0, 4000.0]]);
+    assert_eq!(report["marks"][1], serde_json::json!({"frame": 70, "name": "<boss>"}));
+    assert_eq!([&report["session"]["first_frame_us"], &report["session"]["frame_us"]], [500_000.0, 10_000.0]);
+    let slowest = [0, 1].map(|arm| (report["arms"][arm]["frame_p99_us"].as_u64().unwrap() + 50) / 100);
+    assert_eq!(slowest, [100, 110]);
+
+    let boss = json(&mut command("ab eager lazy-plans --from <boss>"));
+    assert_eq!([&boss["frames"], &boss["arms"][1]["uses"], &boss["arms"][1]["reloads"]], [20, 100, 10]);
+    assert_eq!([0, 1].map(|arm| figure(&boss, arm, "wait")), [0.0, 2000.0]);
+    assert_eq!(json(&mut command("ab eager lazy-plans --to <boss>"))["frames"], 60);
+    assert!(failure(&mut command("ab eager lazy-plans --to bass")).contains("there is no mark \"bass\""));
+
+    let ahead = json(&mut command("ab lru prefetch --memory-budget 300kB"));
+    assert_eq!(
+        [&report["arms"][0]["figures"][0]["basis"], &ahead["arms"][0]["figures"][0]["basis"]],
+        ["measured", "modelled"]
+    );
 }

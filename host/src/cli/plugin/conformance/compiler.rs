@@ -18,16 +18,20 @@ const MAX_INSTRUCTIONS: u32 = 400;
 const THREADS: usize = 4;
 const JUNK_PROGRAMS: u32 = 500;
 
-pub fn run(subject: &Subject) -> Option<()> {
+pub fn shaders() -> Vec<Shader> {
     let mut shaders = hotshade_title::shaders();
     shaders.truncate(hotshade_title::programs().len());
     shaders.retain(|shader| shader.program().instructions <= MAX_INSTRUCTIONS);
+    shaders
+}
 
+pub fn run(subject: &Subject) -> Option<()> {
+    let shaders = shaders();
     check("is a pure function", || Ok(((), repeats_itself(subject, &shaders)?)))?;
     if subject.plugin.kind == "frontend" {
         check("survives junk", || Ok(((), survives_junk(subject, &shaders)?)))?;
     }
-    check("gives right results", || Ok(((), gives_right_results(subject, &shaders)?)))
+    check("gives right results", || Ok(((), gives_right_results(subject, &shaders, |step| step.send())?.0)))
 }
 
 /// One instance of the subject, called directly.
@@ -141,8 +145,9 @@ fn survives_junk(subject: &Subject, shaders: &[Shader]) -> Result<String> {
     Ok(format!("{JUNK_PROGRAMS} damaged programs were refused or gave sound IR"))
 }
 
-/// Runs each shader with the subject active, against what the shader's GLSL source gave.
-fn gives_right_results(subject: &Subject, shaders: &[Shader]) -> Result<String> {
+/// Runs each shader with the subject active, against what the shader's GLSL source gave. Returns what it tried, and
+/// whether the subject's code was run.
+pub fn gives_right_results(subject: &Subject, shaders: &[Shader], tell: fn(Progress)) -> Result<(String, bool)> {
     let runtime = Runtime::new(Config { plugins: subject.settings.clone(), ..Config::default() })?;
     let memory = Memory::with_contents(&hotshade_title::memory_with_code(shaders));
     let is_backend = subject.plugin.kind == "backend";
@@ -154,7 +159,7 @@ fn gives_right_results(subject: &Subject, shaders: &[Shader]) -> Result<String> 
 
     let mut refusals = Vec::new();
     for &shader in shaders {
-        Progress::Step(shader.name()).send();
+        tell(Progress::Step(shader.name()));
         let outcome = dispatch(&runtime, &mut *executor, shader);
         subject.ensure_active(runtime.plugins()).with_context(|| shader.name())?;
         match outcome.map_err(anyhow::Error::downcast) {
@@ -167,13 +172,12 @@ fn gives_right_results(subject: &Subject, shaders: &[Shader]) -> Result<String> 
     let right = shaders.len() - refusals.len();
     let refused = refusals.first().map(|first| format!("; {} were refused, the first with: {first}", refusals.len()));
     ensure!(right > 0, "no shader ran{}", refused.unwrap_or_default());
-    let outcome = match executor.name() {
-        "interpreter" if is_backend => {
-            "gave well-framed modules, which were NOT RUN, for want of a Vulkan device".into()
-        }
-        device => format!("gave the results of their source, on {device}"),
+    let has_run = !is_backend || executor.name() != "interpreter";
+    let outcome = match has_run {
+        false => "gave well-framed modules, which were NOT RUN, for want of a Vulkan device".into(),
+        true => format!("gave the results of their source, on {}", executor.name()),
     };
-    Ok(format!("{right} shaders {outcome}{}", refused.unwrap_or_default()))
+    Ok((format!("{right} shaders {outcome}{}", refused.unwrap_or_default()), has_run))
 }
 
 fn dispatch(runtime: &Runtime, executor: &mut dyn Executor, shader: Shader) -> Result<()> {

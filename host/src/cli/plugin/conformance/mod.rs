@@ -94,6 +94,16 @@ pub fn run(args: Args) -> Result<()> {
     Ok(())
 }
 
+/// Runs the demo's shaders under the backend `name`, which is active in `dir`. `None` if there is no device.
+pub fn run_backend(dir: &Path, name: &str) -> Result<Option<String>> {
+    let is_it = |plugin: &PluginStatus| plugin.name.eq_ignore_ascii_case(name) && plugin.state == State::Active;
+    let plugin = Control::new(dir).settled_status()?.plugins.into_iter().find(is_it).context("it is not active")?;
+    let subject =
+        Subject { plugin, settings: Settings { dir: Some(dir.into()), ..Settings::default() }, scratch: dir.into() };
+    let (outcome, has_run) = compiler::gives_right_results(&subject, &compiler::shaders(), |_| ())?;
+    Ok(has_run.then_some(outcome))
+}
+
 fn load(file: &Path, dir: &Path) -> Result<(PluginStatus, String)> {
     // A host that watches makes its directory, with permissions that it will accept.
     Plugins::open(Settings { dir: Some(dir.into()), watch: true, ..Settings::default() })?.shutdown();

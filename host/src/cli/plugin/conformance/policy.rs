@@ -17,6 +17,8 @@ const FRAMES: usize = 60;
 const SHADERS: usize = 120;
 /// About a quarter of what a session's shaders take.
 const BUDGET: u64 = 512 << 10;
+/// An eighth of a frame at 60 Hz, for a title far smaller than a real one.
+const MAX_TIME_A_FRAME: Duration = Duration::from_millis(2);
 /// The parent process is the one that gives up on a stall.
 const FOR_EVER: Duration = Duration::from_secs(3600);
 
@@ -33,9 +35,8 @@ pub fn run(subject: &Subject) -> Option<()> {
 struct Findings {
     events: usize,
     advice: usize,
-    calls: usize,
-    /// Calls that outlasted a cache's wait for advice.
-    late_calls: usize,
+    frames: u32,
+    /// Of each call, that of the quicker twin counts, since a busy machine only ever adds to it.
     time: Duration,
     differed: bool,
     saved: Vec<u8>,
@@ -64,15 +65,14 @@ impl Policy for Twins {
     fn advise(&mut self, events: &[Event], view: &View<'_>, advice: &mut Advice) {
         let (mut other, start) = (advice.clone(), Instant::now());
         self.twins[0].advise(events, view, advice);
-        let time = start.elapsed();
+        let first = start.elapsed();
         self.twins[1].advise(events, view, &mut other);
+        let time = first.min(start.elapsed() - first);
 
         let mut findings = self.findings.lock();
         findings.differed |= advice.items() != other.items();
         findings.events += events.len();
         findings.advice += advice.items().len();
-        findings.calls += 1;
-        findings.late_calls += usize::from(time > Config::default().policy_wait);
         findings.time += time;
     }
 
@@ -114,6 +114,7 @@ impl<'a> Trial<'a> {
             let step = format!("frame {frame} of {name}");
             Progress::Step(step.clone()).send();
             title.play(frame);
+            self.findings.lock().frames += 1;
             self.judge(&cache).map_err(|error| error.context(step))?;
         }
         drop(title);
@@ -129,14 +130,17 @@ impl<'a> Trial<'a> {
             invalid == 0,
             "it gave invalid advice, which names nothing that exists or is not for this slot to give"
         );
-        let Findings { differed, calls, late_calls, .. } = *self.findings.lock();
+        let Findings { differed, frames, time, .. } = *self.findings.lock();
         ensure!(
             !differed,
             "two instances advised differently on the same events; use no clock, and no HashMap's order"
         );
-        // A busy machine makes the odd call late.
-        let wait = Config::default().policy_wait;
-        ensure!(late_calls < 20.max(calls / 10), "it is too slow: {late_calls} of {calls} calls took over {wait:?}");
+        // The first frames register every shader, so they are given a whole session's time.
+        ensure!(
+            time <= MAX_TIME_A_FRAME * frames.max(FRAMES as u32),
+            "it is too slow: it took {:.1?} a frame, and the limit is {MAX_TIME_A_FRAME:?}; was it built with --release?",
+            time / frames.max(1)
+        );
         Ok(())
     }
 }

@@ -22,3 +22,25 @@ fn an_arm_that_panics_gives_no_verdict() {
     title.play(3);
     title.stop();
 }
+
+#[test]
+fn a_backend_wins_only_if_its_code_runs_right_and_it_refuses_nothing() {
+    let title = e2e::Demo::start_with(|demo, dir| {
+        demo.args(["--shaders", "16"]);
+        for (name, behaviour) in [("subject-1", "wrong"), ("subject-2", "padded"), ("subject-3", "choosy")] {
+            let file = format!("{name}.{}", std::env::consts::DLL_EXTENSION);
+            land(dir, &file, patched(variant("test-backend", behaviour), NAME, name));
+        }
+    });
+    let ab = |arms: [&str; 2]| title.command(&["ab", arms[0], arms[1], "--metric", "size", "--seconds", "1"]);
+    let cause = e2e::failure(&mut ab(["subject-1", "backend-spirv"]));
+    assert_contains(&cause, "subject-1 fails on the demo's shaders");
+    assert_contains(&cause, "the result is wrong");
+
+    let unrun = e2e::json(e2e::without_vulkan(&mut ab(["subject-2", "backend-spirv"])));
+    assert_eq!(unrun["summary"], "Inconclusive: backend-spirv leads in size, but its code has not been run.");
+    let choosy = e2e::json(e2e::without_vulkan(&mut ab(["subject-2", "subject-3"])));
+    assert_contains(choosy["summary"].as_str().unwrap(), "subject-3 leads in size, but it refuses shaders");
+    assert!(choosy["arms"][0]["refused"] == 0 && choosy["arms"][1]["refused"].as_u64() > Some(0), "{choosy:#}");
+    title.stop();
+}
