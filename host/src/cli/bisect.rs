@@ -91,7 +91,7 @@ impl Search<'_> {
     fn run(&self, job: &Job, passes: usize, interpret: bool) -> Result<Outcome> {
         let (runtime, mut executor) =
             (start(self.args, passes)?, self.args.device.executor(interpret, job.memory.clone())?);
-        let ran = shared::dispatch(&runtime, job, &mut *executor, self.args.float);
+        let ran = shared::execute(&runtime, job, &mut *executor, self.args.float, &job.read);
         // The runtime goes on without a plugin that it catches out, so the result would be right.
         let active = runtime.plugins().current();
         let is_whole = active.passes.iter().map(|pass| pass.name).eq(&self.passes[..passes])
@@ -122,7 +122,7 @@ impl Search<'_> {
 
     fn judge(&self, path: &Path) -> Result<Option<Finding>> {
         let job = Job::load(path)?;
-        shared::groups(&job)?;
+        shared::work(&job)?;
         ensure!(!job.read.is_empty(), job.error("read", "missing, so there is nothing to compare"));
         let pass = |count: usize| count.checked_sub(1).map(|last| self.passes[last].clone());
         let (step, plugin, after_pass, cause) = match self.run(&job, 0, true)? {

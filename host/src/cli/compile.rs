@@ -5,10 +5,11 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use hotshade::job::{Job, JobShader, Stage};
-use hotshade::runtime::{Draw, Layout, Module, Resolved, Runtime};
+use hotshade::executor::Layouts;
+use hotshade::job::{Job, Stage, Work};
+use hotshade::runtime::{Draw, Module, Resolved, Runtime, Stages};
 use hotshade::vulkan;
-use hotshade_plugin_api::compile::{Mapping, ModuleProperty, Target};
+use hotshade_plugin_api::compile::{ColorTarget, Mapping, ModuleProperty, Target, register};
 use serde_json::{Value, json};
 
 use crate::Output;
@@ -40,11 +41,13 @@ pub fn run(args: Args, output: &Output) -> Result<()> {
     let target = args.device.as_deref().map(vulkan::device).transpose()?.map_or_else(Target::desktop, |it| it.target);
     let target = args.float.apply(target);
     // The shaders of a draw are linked.
-    let (compute, graphics): (Vec<JobShader>, _) = job.shaders.iter().partition(|it| it.stage == Stage::Compute);
+    let has = |stage: &Stage| job.shaders.iter().any(|shader| shader.stage == *stage);
+    let pipelines = [&[Stage::Compute][..], &[Stage::Vertex, Stage::Pixel]];
+    let pipelines = pipelines.map(|stages| stages.iter().copied().filter(has).collect::<Vec<_>>());
     let (mut modules, mut text) = (Vec::new(), String::new());
     let builds = args.compile.with_runtime(|runtime| {
-        for shaders in [compute, graphics].iter().filter(|shaders| !shaders.is_empty()) {
-            for module in compile(&args, runtime, &job, shaders, &target)?.modules() {
+        for stages in pipelines.iter().filter(|stages| !stages.is_empty()) {
+            for module in compile(&args, runtime, &job, stages, &target)?.iter().flat_map(Resolved::modules) {
                 let file = write(&args.out, &format!("{}.spv", module.stage()), bytemuck::cast_slice(module.words()))?;
                 writeln!(
                     text,
@@ -61,19 +64,41 @@ pub fn run(args: Args, output: &Output) -> Result<()> {
     output.result(&json!({"modules": modules, "builds": builds}), format!("{text}builds: {builds}"))
 }
 
-fn compile(args: &Args, runtime: &Runtime, job: &Job, shaders: &[JobShader], target: &Target) -> Result<Resolved> {
-    let blame = |cause| shared::shader_error(job, shaders, cause);
-    let shader = shared::register(runtime, job, &job.memory, shaders, target).map_err(blame)?;
+fn compile(args: &Args, runtime: &Runtime, job: &Job, stages: &[Stage], target: &Target) -> Result<[Resolved; 2]> {
+    let shaders = stages.iter().map(|stage| shared::register(runtime, job, &job.memory, *stage, target));
+    let shaders = shaders.collect::<Result<Vec<_>, _>>()?;
     // First, since the IR is most wanted when the backend fails.
-    if args.ir {
-        for function in runtime.translate(&shader).map_err(blame)? {
+    for (shader, stage) in shaders.iter().zip(stages).filter(|_| args.ir) {
+        for function in runtime.translate(shader).map_err(|cause| shared::shader_error(job, &[*stage], cause))? {
             write(&args.out, &format!("{}.ir", function.stage), function.to_string().as_bytes())?;
         }
     }
-    let draw = Draw { user_data: &shared::compute_user_data(job), layout: &Layout::default() };
-    let mut resolved = Resolved::default();
-    runtime.preview(&shader, &draw, &mut &job.memory, &mut resolved).map_err(blame)?;
+    let (layouts, user_data) = (Layouts::default(), stages.iter().map(|it| job.user_data(*it)).collect::<Vec<_>>());
+    let draws = stages.iter().zip(&user_data).map(|(stage, user_data)| match stage {
+        Stage::Compute => Draw { user_data, layout: &layouts.compute },
+        Stage::Vertex => Draw { user_data, layout: &layouts.vertex },
+        Stage::Pixel => Draw { user_data, layout: &layouts.pixel },
+    });
+    let linked = Stages { shaders: &shaders.iter().zip(draws).collect::<Vec<_>>(), targets: &targets(job) };
+    let mut resolved = <[Resolved; 2]>::default();
+    let previewed = runtime.preview_stages(&linked, &mut &job.memory, &mut resolved);
+    previewed.map_err(|cause| shared::blame(runtime, job, stages, &shaders, &cause))?;
     Ok(resolved)
+}
+
+/// Those of the job's draw. Without one, each export has a target of the kind that its format suggests.
+fn targets(job: &Job) -> Vec<ColorTarget> {
+    const UINT16_ABGR: u32 = 7;
+    const SINT16_ABGR: u32 = 8;
+    if let Some(Work::Draw(call)) = &job.work {
+        return call.targets.iter().map(|target| target.format.kind()).collect();
+    }
+    let kind = |index: u32| match job.register(register::SPI_SHADER_COL_FORMAT) >> (4 * index) & 15 {
+        UINT16_ABGR => ColorTarget::UINT,
+        SINT16_ABGR => ColorTarget::SINT,
+        _ => ColorTarget::FLOAT,
+    };
+    (0..8).map(kind).collect()
 }
 
 fn write(folder: &Path, name: &str, bytes: &[u8]) -> Result<PathBuf> {

@@ -30,10 +30,12 @@ pub fn run(_args: Args, output: &Output) -> Result<()> {
             device.name, device.kind, device.vulkan, device.driver
         )?;
         for (feature, value) in features(device) {
-            writeln!(text, "  {feature:<40}{value}")?;
+            writeln!(text, "  {feature:<44}{value}")?;
         }
         if let Some(lacks) = device.lacks {
             writeln!(text, "  cannot be used: it lacks {lacks}")?;
+        } else if let Some(lacks) = device.lacks_for_draws {
+            writeln!(text, "  cannot draw: it lacks {lacks}")?;
         }
     }
     let chosen = vulkan::device("");
@@ -44,8 +46,11 @@ pub fn run(_args: Args, output: &Output) -> Result<()> {
 
     let describe = |device: &DeviceInfo| {
         let features: Map<_, _> = features(device).collect();
-        let DeviceInfo { name, kind, vulkan, driver, lacks, .. } = device;
-        json!({"name": name, "kind": kind, "vulkan": vulkan, "driver": driver, "lacks": lacks, "features": features})
+        let DeviceInfo { name, kind, vulkan, driver, lacks, lacks_for_draws, .. } = device;
+        json!({
+            "name": name, "kind": kind, "vulkan": vulkan, "driver": driver,
+            "lacks": lacks, "lacks_for_draws": lacks_for_draws, "features": features,
+        })
     };
     let report = json!({
         "version": version,
@@ -67,6 +72,7 @@ fn features(device: &DeviceInfo) -> impl Iterator<Item = (String, Value)> {
         let value = match feature {
             Feature::SUBGROUP_SIZES => (0..8).map(|bit| 1 << bit).filter(|size| value & size != 0).collect(),
             Feature::SHARED_BYTES | Feature::BOUND_BUFFERS | Feature::BUFFER_ALIGNMENT => value.into(),
+            Feature::BOUND_IMAGES | Feature::BOUND_SAMPLERS => value.into(),
             _ => (value != 0).into(),
         };
         (feature.to_string(), value)

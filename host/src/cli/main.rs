@@ -14,6 +14,7 @@ mod disasm;
 mod doctor;
 mod interrupt;
 mod output;
+mod picture;
 mod plugin;
 mod replay;
 mod report;
@@ -42,7 +43,7 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
-    /// Run a job's dispatch, and print the memory that it asks for
+    /// Run a job's dispatch or draw, and print the memory that it asks for
     Run(run::Args),
     /// Write the SPIR-V of a job's shaders
     Compile(compile::Args),

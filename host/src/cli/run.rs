@@ -1,14 +1,14 @@
-//! `hotshade run`: runs a job's dispatch, and prints the memory that it asks for.
+//! `hotshade run`: runs a job's dispatch or draw, and prints the memory that it asks for.
 
 use std::fmt::Write;
 use std::path::PathBuf;
 
 use anyhow::{Result, bail};
-use hotshade::job::Job;
+use hotshade::job::{Job, Work};
 use serde::Serialize;
 
-use crate::Output;
 use crate::shared::{self, CompileArgs, DeviceArgs, Float};
+use crate::{Output, picture};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -22,6 +22,9 @@ pub struct Args {
     /// Run on the IR interpreter, which needs no device
     #[arg(long)]
     interpret: bool,
+    /// Save a draw's targets in this folder, as target0.png and so on, and depth.png
+    #[arg(long, value_name = "DIR")]
+    png: Option<PathBuf>,
     #[command(flatten)]
     device: DeviceArgs,
 }
@@ -34,6 +37,7 @@ struct Report {
     device: String,
     /// The address of an access outside guest memory, which was dropped.
     fault: Option<String>,
+    pictures: Vec<String>,
 }
 
 #[derive(Serialize)]
@@ -44,10 +48,15 @@ struct Read {
 
 pub fn run(args: Args, output: &Output) -> Result<()> {
     let mut job = Job::load(&args.job)?;
-    shared::groups(&job)?;
+    let pictures = match (shared::work(&job)?, &args.png) {
+        (Work::Draw(call), Some(_)) => picture::of_draw(call),
+        (Work::Dispatch(_), Some(_)) => bail!(job.error("draw", "missing, so --png has no targets to save")),
+        (_, None) => Vec::new(),
+    };
+    let wanted: Vec<_> = job.read.iter().cloned().chain(pictures.iter().map(|it| it.range.clone())).collect();
     let mut executor = args.device.executor(args.interpret, std::mem::take(&mut job.memory))?;
     let (fault, builds) = args.compile.with_runtime(|runtime| {
-        Ok((shared::dispatch(runtime, &job, &mut *executor, args.float)?, runtime.counters().builds))
+        Ok((shared::execute(runtime, &job, &mut *executor, args.float, &wanted)?, runtime.counters().builds))
     })?;
     if executor.validation_messages() > 0 {
         bail!(job.error("", format!("the Vulkan validation layer gave {} messages", executor.validation_messages())));
@@ -65,9 +74,16 @@ pub fn run(args: Args, output: &Output) -> Result<()> {
             dump(range.start, bytes, &mut text)?;
         }
     }
+    let mut files = Vec::new();
+    for (folder, picture) in args.png.iter().flat_map(|folder| pictures.iter().map(move |picture| (folder, picture))) {
+        let file = picture.save(executor.memory(), folder)?.display().to_string();
+        writeln!(text, "saved {file}")?;
+        files.push(file);
+    }
     let (device, driver_builds) = (executor.name().to_owned(), executor.driver_builds());
     write!(text, "ran on {device}; builds: {builds}")?;
-    output.result(&Report { read, builds, driver_builds, device, fault: fault.map(|it| format!("{it:#x}")) }, text)
+    let fault = fault.map(|address| format!("{address:#x}"));
+    output.result(&Report { read, builds, driver_builds, device, fault, pictures: files }, text)
 }
 
 /// Eight little-endian words to a line, as the shader sees them.

@@ -1,14 +1,15 @@
 //! The flags and steps that several commands have in common.
 
+use std::ops::Range;
 use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Result, bail};
-use hotshade::executor::{self, Executor, Interpreter, Memory};
-use hotshade::job::{Job, JobError, JobShader, Stage, Work};
-use hotshade::runtime::{self, Code, Config, Registration, Runtime, Schedule, Shader};
+use hotshade::executor::{self, Executor, Interpreter, Memory, Program};
+use hotshade::job::{Job, JobError, Stage, Work};
+use hotshade::runtime::{self, Code, Config, Draw, Layout, Registration, Resolved, Runtime, Schedule, Shader};
 use hotshade::vulkan::{self, DeviceExecutor};
-use hotshade_plugin_api::compile::{Feature, Register, Role, Target, register};
+use hotshade_plugin_api::compile::{Feature, Register, Target};
 
 /// How long a command waits for its writes at the end.
 const SHUTDOWN: Duration = Duration::from_secs(60);
@@ -101,53 +102,66 @@ impl CompileArgs {
     }
 }
 
-/// Registers some of a job's shaders as linked programs. They are built when they are first resolved.
+/// Registers one of a job's shaders. It is built when it is first resolved.
 pub fn register(
     runtime: &Runtime,
     job: &Job,
     memory: &Memory,
-    shaders: &[JobShader],
+    stage: Stage,
     target: &Target,
-) -> Result<Shader, runtime::Error> {
-    let role = |stage| match stage {
-        Stage::Compute => Role::COMPUTE,
-        Stage::Vertex => Role::VERTEX,
-        Stage::Pixel => Role::PIXEL,
-    };
-    let programs: Vec<_> =
-        shaders.iter().map(|it| Code { role: role(it.stage), address: it.address, size: it.size }).collect();
+) -> Result<Shader, JobError> {
+    let listed = job.shaders.iter().filter(|shader| shader.stage == stage);
+    let programs: Vec<_> = listed.map(|it| Code { role: stage.role(), address: it.address, size: it.size }).collect();
     let registers: Vec<_> = job.registers.iter().map(|&(id, value)| Register { id, value }).collect();
     let registration = Registration { programs: &programs, registers: &registers, target };
-    runtime.register(&registration, Schedule::Deferred, &mut &*memory)
+    runtime
+        .register(&registration, Schedule::Deferred, &mut &*memory)
+        .map_err(|cause| shader_error(job, &[stage], cause))
 }
 
-/// The workgroups of a job that can be run.
-pub fn groups(job: &Job) -> Result<[u32; 3], JobError> {
-    match &job.work {
-        Some(Work::Dispatch(groups)) => Ok(*groups),
-        Some(Work::Draw(_)) => Err(job.error("draw", "draws are not supported; only a dispatch can be run")),
-        None => Err(job.error("dispatch", "missing, so there is nothing to run")),
-    }
+/// The work of a job that can be run.
+pub fn work(job: &Job) -> Result<&Work, JobError> {
+    job.work.as_ref().ok_or_else(|| job.error("dispatch", "missing, as is a draw, so there is nothing to run"))
 }
 
-/// Runs a job's dispatch and reads its ranges back. Gives the address of an access that was dropped, if any was.
-pub fn dispatch(runtime: &Runtime, job: &Job, executor: &mut dyn Executor, float: Float) -> Result<Option<u64>> {
-    let shaders: Vec<_> = job.shaders.iter().copied().filter(|shader| shader.stage == Stage::Compute).collect();
-    let (groups, target) = (groups(job)?, float.apply(executor.target().clone()));
-    let mut dispatch = || -> Result<_, executor::Error> {
-        let shader = register(runtime, job, executor.memory(), &shaders, &target)?;
-        executor.dispatch(runtime, &shader, &compute_user_data(job), groups)?;
-        executor.finish(&job.read)
+/// Runs a job's work and reads `read` back. Gives the address of an access that was dropped, if any was.
+pub fn execute(
+    runtime: &Runtime,
+    job: &Job,
+    executor: &mut dyn Executor,
+    float: Float,
+    read: &[Range<u64>],
+) -> Result<Option<u64>> {
+    let (work, target) = (work(job)?, float.apply(executor.target().clone()));
+    let stages: &[_] = if matches!(work, Work::Draw(_)) { &[Stage::Vertex, Stage::Pixel] } else { &[Stage::Compute] };
+    let shaders = stages.iter().map(|stage| register(runtime, job, executor.memory(), *stage, &target));
+    let shaders = shaders.collect::<Result<Vec<_>, _>>()?;
+    let user_data: Vec<_> = stages.iter().map(|stage| job.user_data(*stage)).collect();
+    let ran = match work {
+        Work::Dispatch(groups) => executor.dispatch(runtime, &shaders[0], &user_data[0], *groups),
+        Work::Draw(call) => {
+            executor.draw(runtime, [0, 1].map(|it| Program { shader: &shaders[it], user_data: &user_data[it] }), call)
+        }
     };
-    Ok(dispatch().map_err(|cause| shader_error(job, &shaders, cause))?)
+    ran.and_then(|()| executor.finish(read)).map_err(|cause| match cause {
+        executor::Error::Runtime(cause) => blame(runtime, job, stages, &shaders, &cause).into(),
+        cause => shader_error(job, stages, cause).into(),
+    })
 }
 
-pub fn compute_user_data(job: &Job) -> [u32; 16] {
-    std::array::from_fn(|index| job.register(register::COMPUTE_USER_DATA_0 + 4 * index as u32))
+/// Lays an error of linked stages at the door of the one that gives it alone, if one does.
+pub fn blame(runtime: &Runtime, job: &Job, stages: &[Stage], shaders: &[Shader], cause: &runtime::Error) -> JobError {
+    let gives_it = |shader: &Shader| {
+        let draw = Draw { user_data: &[], layout: &Layout::default() };
+        runtime.preview(shader, &draw, &mut |_, _: &mut [u8]| false, &mut Resolved::default()).as_ref().err()
+            == Some(cause)
+    };
+    let culprit = (stages.len() > 1).then(|| shaders.iter().position(gives_it)).flatten();
+    shader_error(job, culprit.map_or(stages, |index| &stages[index..=index]), cause)
 }
 
 /// An error that names the job and its shaders.
-pub fn shader_error(job: &Job, shaders: &[JobShader], cause: impl ToString) -> JobError {
-    let stages: Vec<_> = shaders.iter().map(|shader| shader.stage.name()).collect();
+pub fn shader_error(job: &Job, stages: &[Stage], cause: impl ToString) -> JobError {
+    let stages: Vec<_> = stages.iter().map(|stage| stage.name()).collect();
     job.error(format!("{} shader", stages.join(" and ")), cause)
 }

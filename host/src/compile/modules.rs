@@ -63,7 +63,11 @@ pub fn check(modules: &[compile::Module], state: &Specialisation<'_>) -> Result<
         if !is_framed_as_spirv(module.words()) {
             return Err(format!("its {} module is not whole SPIR-V", module.stage()));
         }
-        let is_offered = |used: &Binding| state.layout().iter().any(|it| Binding { count: used.count, ..*it } == *used);
+        let is_offered = |used: &Binding| {
+            let run = if used.role == BindingRole::IMAGES { state.images().len() as u32 } else { 1 };
+            let mut places = state.layout().iter().filter(|it| (it.role, it.set) == (used.role, used.set));
+            places.any(|it| used.binding.checked_sub(it.binding).is_some_and(|index| index < run))
+        };
         if let Some(Binding { role, set, binding, .. }) = module.bindings().iter().find(|used| !is_offered(used)) {
             return Err(format!("it put {role} at set {set}, binding {binding}, against the layout"));
         }

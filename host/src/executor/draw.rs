@@ -4,7 +4,7 @@ use std::fmt;
 use std::ops::Range;
 use std::str::FromStr;
 
-use hotshade_plugin_api::compile::{BufferFormat, NumberKind};
+use hotshade_plugin_api::compile::{BufferFormat, ColorTarget, NumberKind};
 
 /// The most colour targets that a draw has.
 pub const MAX_TARGETS: usize = 8;
@@ -25,7 +25,7 @@ pub struct DrawCall {
     /// Likewise.
     pub height: u32,
     /// Entry n receives `mrt`n.
-    pub targets: Vec<ColorTarget>,
+    pub targets: Vec<DrawTarget>,
     /// The guest address of 32-bit floats. A pixel passes if its depth is less, and then writes it.
     pub depth: Option<u64>,
 }
@@ -41,7 +41,7 @@ pub enum Indices {
 
 /// A picture in guest memory, with unpadded rows.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct ColorTarget {
+pub struct DrawTarget {
     /// Of the top left pixel.
     pub address: u64,
     /// What a pixel holds.
@@ -138,6 +138,15 @@ impl TargetFormat {
     /// Its channels.
     pub fn layout(self) -> BufferFormat {
         BufferFormat::new(self.0).expect("only the numbers of formats are kept")
+    }
+
+    /// What a pixel stage is specialised on for it.
+    pub fn kind(self) -> ColorTarget {
+        match self.layout().kind {
+            NumberKind::Uint => ColorTarget::UINT,
+            NumberKind::Sint => ColorTarget::SINT,
+            _ => ColorTarget::FLOAT,
+        }
     }
 
     fn name(self) -> Option<(&'static str, u8, &'static str)> {

@@ -7,7 +7,7 @@ use std::path::Path;
 use super::file::{self, JobFile, Number};
 use super::{FORMAT, Job, JobShader, Stage, Work, clip, read_limited, registers};
 use super::{MAX_CODE_BYTES, MAX_ITEMS, MAX_MEMORY_BYTES, MAX_READ_BYTES};
-use crate::executor::{ColorTarget, DrawCall, Indices, Memory};
+use crate::executor::{DrawCall, DrawTarget, Indices, Memory};
 
 /// On failure, the field and the cause.
 type Checked<T> = Result<T, (String, String)>;
@@ -180,7 +180,7 @@ fn draw(listed: &file::Draw, memory: &Memory) -> Checked<DrawCall> {
     });
     count("draw.targets", listed.targets.as_ref().map_or(0, Vec::len))?;
     let targets = listed.targets.iter().flatten().enumerate().map(|(index, it)| match it.format.parse() {
-        Ok(format) => Ok(ColorTarget { address: it.address.0, format }),
+        Ok(format) => Ok(DrawTarget { address: it.address.0, format }),
         Err(cause) => fail(format!("draw.targets[{index}].format"), format!("{cause}, found {:?}", clip(&it.format))),
     });
     let call = DrawCall {

@@ -1,5 +1,7 @@
 //! The AMD names of gfx10 registers. A register's id is its byte address.
 
+use hotshade_plugin_api::compile::register;
+
 use super::Stage;
 
 /// Registers that stand alone: every compute register, and the graphics ones that a shader can depend on.
@@ -83,16 +85,18 @@ pub fn register_id(name: &str) -> Option<u32> {
 
 /// The ids of a stage's user data registers. `value` gives a register's value by its id.
 pub(super) fn user_data(stage: Stage, value: impl Fn(u32) -> u32) -> impl Iterator<Item = u32> {
-    const VGT_SHADER_STAGES_EN: u32 = 0x28B54;
     const PRIMGEN_EN: u32 = 1 << 13;
+    let is_ngg = stage == Stage::Vertex && value(register::VGT_SHADER_STAGES_EN) & PRIMGEN_EN != 0;
+    let address = [register::SPI_SHADER_USER_DATA_ADDR_LO_GS, register::SPI_SHADER_USER_DATA_ADDR_HI_GS];
     let prefix = match stage {
         Stage::Compute => "COMPUTE_USER_DATA_",
-        Stage::Vertex if value(VGT_SHADER_STAGES_EN) & PRIMGEN_EN != 0 => "SPI_SHADER_USER_DATA_GS_",
+        Stage::Vertex if is_ngg => "SPI_SHADER_USER_DATA_GS_",
         Stage::Vertex => "SPI_SHADER_USER_DATA_VS_",
         Stage::Pixel => "SPI_SHADER_USER_DATA_PS_",
     };
     let row = NUMBERED.iter().filter(move |(name, ..)| *name == prefix);
     row.flat_map(|&(_, first, count)| (first..first + 4 * count).step_by(4))
+        .chain(address.into_iter().filter(move |_| is_ngg))
 }
 
 /// The name of a register, if it has one here.

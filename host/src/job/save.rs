@@ -25,7 +25,7 @@ pub struct Capture<'a> {
     pub name: &'a str,
     /// What the shader was registered with, even if that failed. For a draw, the programs and registers of both stages.
     pub registration: &'a Registration<'a>,
-    /// The user data: 32 words for each stage, in the order of the programs. Missing ones are 0.
+    /// The user data: [`USER_DATA_WORDS`] for each stage, in the order of the programs. Missing ones are 0.
     pub user_data: &'a [u32],
     /// Its workgroups, or what it draws. A draw's indices and targets are saved, and its targets read back.
     pub work: &'a Work,

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::*;
-use crate::executor::{ColorTarget, Indices, TargetFormat};
+use crate::executor::{DrawTarget, Indices, TargetFormat};
 
 fn sample() -> Value {
     json!({
@@ -111,7 +111,7 @@ fn each_bad_field_is_named_with_its_cause() {
 #[test]
 fn a_draw_has_its_state_and_the_user_data_of_its_kind_of_vertex_shader() {
     let job = load(sample_draw().to_string()).unwrap();
-    let target = |address, name: &str| ColorTarget { address, format: name.parse().unwrap() };
+    let target = |address, name: &str| DrawTarget { address, format: name.parse().unwrap() };
     let targets = vec![target(0x2010, "rgba8"), target(0x2028, "rg16f")];
     let indices = Some(Indices::U16(0x2000));
     let call = DrawCall { vertices: 6, instances: 2, indices, width: 3, height: 2, targets, depth: Some(0x2080) };

@@ -1,29 +1,41 @@
-//! The resource plan: how to find a shader's buffers before a draw, from user data and guest memory alone.
+//! The resource plan: how to find a shader's buffers, images and samplers before a draw, from user data and guest
+//! memory alone.
 //!
 //! A guest shader loads its own descriptors, but Vulkan wants them bound in advance. So [`Plan::slice`] cuts the code
-//! that computes them out of the IR, and leaves `binding` and `draw_word` in its place. What it cuts becomes a short
-//! list of steps without branches, which [`Plan::resolve`] runs at each draw.
+//! that computes them out of the IR, and leaves `binding`, `bound_image`, `bound_sampler` and `draw_word` in its place.
+//! What it cuts becomes a short list of steps without branches, which [`Plan::resolve`] runs at each draw.
 //!
 //! The plan reads memory before the shader starts. A shader that writes its own descriptors has to load them
 //! coherently, as on hardware, and such a load stays in the shader.
 
 mod graph;
+mod linkage;
+mod locate;
+mod offsets;
+mod origin;
 mod resolve;
+mod resolve_images;
 mod run;
 mod slice;
+mod slice_images;
 mod step;
 #[cfg(test)]
 mod tests;
 
+use hotshade_plugin_api::ir::{Effect, Op};
 use serde::{Deserialize, Serialize};
 
-pub use resolve::{Buffer, Inputs, Resources, USER_DATA_WORDS};
+use linkage::Interface;
+pub use linkage::Link;
+use origin::{Origin, PlannedImage, PlannedSampler};
+pub use resolve::{Buffer, Inputs, Resources, Shapes, USER_DATA_WORDS};
+pub use resolve_images::{Image, Sampler};
 use step::{Slot, Step};
 
 /// The version of a plan's bytes, and of what slicing puts into them.
 pub const VERSION: u32 = 2;
 
-/// What a shader does with a buffer.
+/// What a shader does with a buffer or an image.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Usage {
     /// It loads from it.
@@ -34,6 +46,21 @@ pub struct Usage {
     pub atomic: bool,
     /// It converts elements by the descriptor's format.
     pub formatted: bool,
+}
+
+impl Usage {
+    /// What one access does.
+    fn of(op: Op) -> Self {
+        let (read, written) = (!matches!(op, Op::STORE | Op::STORE_FORMATTED), op.info().effect == Effect::Writes);
+        Self { read, written, atomic: op == Op::ATOMIC, formatted: false }
+    }
+
+    fn add(&mut self, other: Self) {
+        self.read |= other.read;
+        self.written |= other.written;
+        self.atomic |= other.atomic;
+        self.formatted |= other.formatted;
+    }
 }
 
 /// The ways in which a shader addresses a buffer, which decide how far it can reach.
@@ -52,7 +79,7 @@ struct PlannedBuffer<Word = Slot> {
     reach: Reach,
 }
 
-/// Finds the buffers and draw words of one compiled request. It holds no IR.
+/// Finds the resources and draw words of one compiled request. It holds no IR.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Plan {
     steps: Vec<Step>,
@@ -61,9 +88,18 @@ pub struct Plan {
     buffers: Vec<PlannedBuffer>,
     /// The draw words after those of the buffers.
     words: Vec<Slot>,
+    /// How many images and samplers have a map, for which two more draw words follow.
+    maps: u32,
+    images: Vec<PlannedImage>,
+    samplers: Vec<PlannedSampler>,
+    /// How many of each the target can bind.
+    most_images: u32,
+    most_samplers: u32,
+    interface: Interface,
     /// A bound range starts at a multiple of this power of two.
     alignment: u32,
-    follows_pointers: bool,
+    /// What the shader does through the range table.
+    pointers: Usage,
 }
 
 impl Plan {
@@ -74,12 +110,33 @@ impl Plan {
 
     /// Whether the shader also reaches guest memory that the plan cannot find, through the range table.
     pub fn follows_pointers(&self) -> bool {
-        self.follows_pointers
+        self.pointers != Usage::default()
+    }
+
+    /// Whether a module for these shapes can belong to it. They may have been found under other plugins.
+    pub(crate) fn fits(&self, shapes: &Shapes) -> bool {
+        shapes.buffers.len() == self.buffers.len()
+            && shapes.images.iter().all(|it| (it.group as usize) < self.images.len())
+            && shapes.samplers.iter().all(|it| (it.group as usize) < self.samplers.len())
+            && self.interface.fits(shapes)
+    }
+
+    /// How many draw words come before the maps.
+    #[inline]
+    fn draw_words(&self) -> usize {
+        2 * self.buffers.len() + self.words.len() + 2 * self.maps as usize
+    }
+
+    fn origins(&self) -> impl Iterator<Item = &Origin> {
+        self.images.iter().map(|image| &image.origin).chain(self.samplers.iter().map(|sampler| &sampler.origin))
     }
 
     /// The memory that it holds.
     pub fn heap_bytes(&self) -> usize {
-        size_of::<Self>() + size_of_val(&*self.steps) + size_of_val(&*self.buffers) + size_of_val(&*self.words)
+        let lists = size_of_val(&*self.steps) + size_of_val(&*self.buffers) + size_of_val(&*self.words);
+        let textures = size_of_val(&*self.images) + size_of_val(&*self.samplers);
+        let within = self.origins().map(Origin::heap_bytes).sum::<usize>() + self.interface.heap_bytes();
+        size_of::<Self>() + lists + textures + within
     }
 
     /// Its stored form.
@@ -103,6 +160,16 @@ impl Plan {
             filled += step.slots();
         }
         let mut results = self.buffers.iter().flat_map(|buffer| &buffer.descriptor).chain(&self.words);
-        self.alignment.is_power_of_two() && self.slots as usize == filled && results.all(|slot| slot.index() < filled)
+        self.alignment.is_power_of_two()
+            && self.slots as usize == filled
+            && results.all(|slot| slot.index() < filled)
+            && self.origins().all(|origin| origin.is_valid(filled))
+            && self.origins().filter(|origin| origin.is_picked()).count() == self.maps as usize
+            && self
+                .samplers
+                .iter()
+                .flat_map(|sampler| sampler.follows)
+                .all(|image| (image as usize) < self.images.len())
+            && self.interface.is_valid()
     }
 }

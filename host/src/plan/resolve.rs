@@ -2,13 +2,16 @@
 
 use std::ops::Range;
 
-use hotshade_plugin_api::compile::{BufferDescriptor, BufferShape, RangeCheck};
+use hotshade_plugin_api::compile::{
+    BufferDescriptor, BufferShape, ColorTarget, ImageShape, RangeCheck, SamplerShape, Varying,
+};
 
+use super::resolve_images::{Scan, Textures};
 use super::run::{Reader, flat_size, gather};
-use super::{Plan, Reach, Usage};
+use super::{Image, Link, Plan, Reach, Sampler, Usage};
 
-/// How many user data registers a stage has.
-pub const USER_DATA_WORDS: usize = 32;
+/// How many words of user data a stage has: 32 registers, and then an NGG shader's two halves of an address.
+pub const USER_DATA_WORDS: usize = 34;
 
 /// What a draw gives its plan. An entry that a slice lacks is zero.
 #[derive(Clone, Copy, Debug, Default)]
@@ -17,6 +20,26 @@ pub struct Inputs<'a> {
     pub user_data: &'a [u32],
     /// The guest address of each of the request's programs.
     pub program_addresses: &'a [u64],
+    /// The rest of the pipeline, for a vertex or a pixel stage.
+    pub link: Link<'a>,
+    /// Whether to give a descriptor that is null the most common shape.
+    pub assumes: bool,
+}
+
+/// All that a module is specialised on, but for its layout.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Shapes {
+    /// By binding index.
+    pub buffers: Vec<BufferShape>,
+    /// One for each binding of images.
+    pub images: Vec<ImageShape>,
+    /// The runs of samplers.
+    pub samplers: Vec<SamplerShape>,
+    /// The interface between the vertex and the pixel stage.
+    pub varyings: Vec<Varying>,
+    /// Up to the last that is written.
+    pub targets: Vec<ColorTarget>,
 }
 
 /// A guest range to bind.
@@ -39,7 +62,10 @@ pub struct Buffer {
 pub struct Resources {
     slots: Vec<u32>,
     buffers: Vec<Buffer>,
-    shapes: Vec<BufferShape>,
+    textures: Textures,
+    shapes: Shapes,
+    pointers: Usage,
+    colors: u32,
     draw_words: Vec<u32>,
     reads: Vec<Range<u64>>,
     failed_reads: Vec<Range<u64>>,
@@ -51,9 +77,35 @@ impl Resources {
         &self.buffers
     }
 
-    /// What the module is specialised on, by binding index.
-    pub fn shapes(&self) -> &[BufferShape] {
+    /// The images to bind, by binding and element.
+    pub fn images(&self) -> &[Image] {
+        &self.textures.images
+    }
+
+    /// The samplers to bind, by element.
+    pub fn samplers(&self) -> &[Sampler] {
+        &self.textures.samplers
+    }
+
+    /// How many descriptors of images and samplers were left unbound though they are not null.
+    pub fn unbound(&self) -> u32 {
+        self.textures.unbound
+    }
+
+    /// What the module is specialised on.
+    #[inline]
+    pub fn shapes(&self) -> &Shapes {
         &self.shapes
+    }
+
+    /// What the shader does with guest memory that the plan cannot find.
+    pub fn pointers(&self) -> Usage {
+        self.pointers
+    }
+
+    /// The components of colours that the pixel stage exports, four bits for each target.
+    pub fn colors(&self) -> u32 {
+        self.colors
     }
 
     /// The draw words.
@@ -72,14 +124,16 @@ impl Resources {
     pub fn failed_reads(&self) -> &[Range<u64>] {
         &self.failed_reads
     }
+}
 
-    /// Takes each descriptor that is null for the most common kind.
-    pub(crate) fn assume_shapes(&mut self) {
-        let buffers = self.shapes.iter_mut().zip(&self.buffers);
-        for (shape, _) in buffers.filter(|(_, buffer)| matches!(buffer.descriptor.0, [0, 0, 0, _] | [.., 0])) {
-            *shape = BufferShape::RAW;
-        }
-    }
+#[cold]
+fn assume_raw(shapes: &mut [BufferShape], buffers: &[Buffer]) {
+    let is_null = |buffer: &Buffer| matches!(buffer.descriptor.0, [0, 0, 0, _] | [.., 0]);
+    shapes
+        .iter_mut()
+        .zip(buffers)
+        .filter(|(_, buffer)| is_null(buffer))
+        .for_each(|(shape, _)| *shape = BufferShape::RAW);
 }
 
 /// Gives a list the length, and leaves its contents to be overwritten.
@@ -108,7 +162,7 @@ impl Reach {
 }
 
 impl Plan {
-    /// Finds the buffers and draw words of one draw.
+    /// Finds the resources and draw words of one draw.
     ///
     /// `read` fills a slice from a guest address, and says whether it could.
     #[inline(always)]
@@ -123,8 +177,8 @@ impl Plan {
 
         let (slots, count) = (found.slots.as_slice(), self.buffers.len());
         let buffers = sized(&mut found.buffers, count, Buffer::default());
-        let shapes = sized(&mut found.shapes, count, BufferShape::RAW);
-        let (pairs, words) = sized(&mut found.draw_words, 2 * count + self.words.len(), 0).split_at_mut(2 * count);
+        let shapes = sized(&mut found.shapes.buffers, count, BufferShape::RAW);
+        let (pairs, words) = sized(&mut found.draw_words, self.draw_words(), 0).split_at_mut(2 * count);
         let outputs = buffers.iter_mut().zip(shapes).zip(pairs.as_chunks_mut().0);
         for (planned, ((buffer, shape), pair)) in self.buffers.iter().zip(outputs) {
             let (descriptor, usage) = (BufferDescriptor(gather(slots, planned.descriptor)), planned.usage);
@@ -137,6 +191,25 @@ impl Plan {
         }
         for (word, slot) in words.iter_mut().zip(&self.words) {
             *word = slots[slot.index()];
+        }
+        if inputs.assumes {
+            assume_raw(&mut found.shapes.buffers, &found.buffers);
+        }
+
+        (found.pointers, found.colors) = (self.pointers, self.interface.colors);
+        let shapes = &mut found.shapes;
+        found.textures.clear();
+        shapes.images.clear();
+        shapes.samplers.clear();
+        shapes.varyings.clear();
+        shapes.targets.clear();
+        if !self.images.is_empty() {
+            let (draw_words, next_map) = (&mut found.draw_words, 2 * count + self.words.len());
+            let mut scan = Scan { reader: &mut reader, slots, draw_words, next_map, assumes: inputs.assumes };
+            found.textures.find(self, &mut scan, shapes);
+        }
+        if self.interface.is_of_a_draw() {
+            self.interface.link(&inputs.link, inputs.assumes, shapes);
         }
     }
 }

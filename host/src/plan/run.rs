@@ -6,7 +6,8 @@ use hotshade_plugin_api::compile::BufferDescriptor;
 use hotshade_plugin_api::ir::{Op, Type, evaluate};
 
 use super::Inputs;
-use super::step::{Pair, Slot, Step};
+use super::origin::{Start, Table};
+use super::step::{LONGEST_READ, Pair, Slot, Step};
 
 /// Guest memory, with a record of what was asked of it.
 pub(super) struct Reader<'a, R> {
@@ -83,6 +84,32 @@ impl<R: FnMut(u64, &mut [u8]) -> bool> Reader<'_, R> {
                 *word = 0;
             }
         }
+    }
+
+    /// The descriptors of a table, until its buffer or the guest's memory ends. All of them count as one read.
+    pub fn entries(&mut self, table: &Table, slots: &[u32]) -> impl Iterator<Item = [u32; 8]> {
+        let (first, room) = match table.start {
+            Start::Pointer(address) => (value(slots, address).wrapping_add_signed(table.offset.into()) & !3, u64::MAX),
+            Start::Buffer(descriptor, start) => {
+                let descriptor = BufferDescriptor(gather(slots, descriptor));
+                let start = u64::from(slots[start.index()].wrapping_add_signed(table.offset) & !3);
+                ((descriptor.base() & !3) + start, flat_size(descriptor).saturating_sub(start))
+            }
+        };
+        let (span, mut entry) = (table.span(), [0; LONGEST_READ]);
+        (0..).map_while(move |index| {
+            let offset = index * u64::from(table.stride);
+            let end = first.checked_add(offset + 4 * span as u64).filter(|end| end - first <= room)?;
+            if !(self.read)(first + offset, bytemuck::cast_slice_mut(&mut entry[..span])) {
+                self.failed_reads.extend((index == 0).then_some(first..end));
+                return None;
+            }
+            match self.reads.last_mut() {
+                Some(last) if index > 0 => last.end = end,
+                _ => self.reads.push(first..end),
+            }
+            Some(table.words.map(|word| entry[usize::from(word.position)] & word.keep | slots[word.set.index()]))
+        })
     }
 
     /// Reads as [`Op::FLAT_ELEMENT`] does: the offset wraps at 32 bits, and words out of range are zero.

@@ -13,20 +13,26 @@ use hotshade_plugin_api::ir::{
 };
 
 use super::graph::{Graph, Id, Node, Source};
+use super::linkage::Interface;
+use super::origin::{PlannedImage, PlannedSampler};
+use super::slice_images::{ImageDraft, MapWords};
 use super::step::is_computable;
-use super::{Plan, PlannedBuffer, USER_DATA_WORDS};
+use super::{Plan, PlannedBuffer, USER_DATA_WORDS, Usage};
 
 /// Past this many nodes, further values count as varying. It bounds the work of a draw.
 const MAX_NODES: usize = 1 << 14;
 /// The most buffers that a plan binds, whatever the device allows.
 const MAX_BUFFERS: u64 = 1 << 10;
+/// Likewise for images, and for samplers.
+const MAX_TEXTURES: u64 = 1 << 12;
 /// How often guesses about loops are revised, before they are all given up.
 const MAX_ROUNDS: usize = 8;
 
 impl Plan {
     /// Slices the plan out of the verified functions of one request, and leaves them ready for a backend.
     ///
-    /// A descriptor that the plan cannot compute, or that is one too many for the target, stays in its function.
+    /// A buffer that the plan cannot find, or that is one too many for the target, stays in its function. An image or a
+    /// sampler like that refuses the shader.
     pub fn slice(functions: &mut [Function], target: &Target) -> Result<Self, Refusal> {
         let alignment = target.get(Feature::BUFFER_ALIGNMENT).max(4);
         let alignment = u32::try_from(alignment).ok().filter(|bytes| bytes.is_power_of_two()).ok_or_else(|| {
@@ -38,23 +44,34 @@ impl Plan {
         if functions.iter().any(|function| function.properties.has(Property::DRAW_WORDS)) {
             return Err(Refusal::malformed("the function has draw words already, which only the plan may give"));
         }
-        let mut draft = Draft { graph: Graph::new(), buffers: Vec::new(), words: Vec::new(), follows_pointers: false };
-        let mut inputs = Vec::new();
+        let (buffers, words, textures, interface, pointers) = Default::default();
+        let mut draft = Draft { graph: Graph::new(), buffers, words, textures, interface, pointers };
+        let mut leftovers = Vec::new();
         for (number, function) in (0..).zip(functions.iter_mut()) {
+            draft.interface.add(function, target)?;
             let mut slice = Slice::new(function, number, &mut draft);
             slice.find_nodes();
+            let map_words = slice.bind_images()?;
             slice.bind(target.get(Feature::BOUND_BUFFERS).min(MAX_BUFFERS) as usize);
-            inputs.push(slice.finish());
+            leftovers.push((slice.finish(), map_words));
         }
-        // Only now is it known how many words the buffers take.
-        for (function, inputs) in functions.iter_mut().zip(inputs) {
-            inputs.into_iter().for_each(|(value, node)| draft.pass_in(function, value, node));
+        // Only now is it known how many words the buffers take, and then how many lie before those of the maps.
+        for (function, (inputs, _)) in functions.iter_mut().zip(&leftovers) {
+            inputs.iter().for_each(|(value, node)| draft.pass_in(function, *value, *node));
         }
+        let first_map = 2 * draft.buffers.len() + draft.words.len();
+        for (function, (_, map_words)) in functions.iter_mut().zip(leftovers) {
+            for (group, words) in map_words {
+                let numbers = first_map + 2 * draft.textures.map_number(group)..;
+                numbers.zip(words).for_each(|(number, word)| function.replace(word, Op::DRAW_WORD, &[], number as u64));
+            }
+        }
+        let plan = draft.finish(alignment, target)?;
         for function in functions {
-            function.properties.set(Property::BUFFERS, draft.buffers.len() as u64);
-            function.properties.set(Property::DRAW_WORDS, (2 * draft.buffers.len() + draft.words.len()) as u64);
+            function.properties.set(Property::BUFFERS, plan.buffers.len() as u64);
+            function.properties.set(Property::DRAW_WORDS, plan.draw_words() as u64);
         }
-        Ok(draft.finish(alignment))
+        Ok(plan)
     }
 }
 
@@ -63,13 +80,15 @@ struct Draft {
     graph: Graph,
     buffers: Vec<PlannedBuffer<Id>>,
     words: Vec<Id>,
-    follows_pointers: bool,
+    textures: ImageDraft,
+    interface: Interface,
+    pointers: Usage,
 }
 
 impl Draft {
-    /// Makes user data or a code address into draw words.
+    /// Makes a value that the plan computes into draw words.
     fn pass_in(&mut self, function: &mut Function, value: Value, node: Id) {
-        if function[value].op == Op::USER_DATA {
+        if function[value].ty == Type::B32 {
             return function.replace(value, Op::DRAW_WORD, &[], self.draw_word(node).into());
         }
         let mut builder = Builder::new(function);
@@ -89,22 +108,58 @@ impl Draft {
         (2 * self.buffers.len() + position) as u32
     }
 
-    fn finish(self, alignment: u32) -> Plan {
+    fn finish(self, alignment: u32, target: &Target) -> Result<Plan, Refusal> {
+        let (maps, ImageDraft { images, samplers }) = (self.textures.map_count() as u32, self.textures);
+        let most = |feature, needed: usize, what| match target.get(feature).min(MAX_TEXTURES) {
+            most if needed as u64 <= most => Ok(most as u32),
+            most => {
+                Err(Refusal::unsupported(format!("it binds {needed} {what}, and the target's {feature} is {most}")))
+            }
+        };
+        let most_images = most(Feature::BOUND_IMAGES, images.iter().map(|it| it.origin.least_bound()).sum(), "images")?;
+        let needed = samplers.iter().map(|it| it.origin.least_bound()).sum();
+        let most_samplers = most(Feature::BOUND_SAMPLERS, needed, "samplers")?;
+
+        let mut results = Vec::new();
+        for origin in images.iter().map(|it| &it.origin).chain(samplers.iter().map(|it| &it.origin)) {
+            origin.map(|id| results.push(id));
+        }
         let descriptors = self.buffers.iter().flat_map(|buffer| &buffer.descriptor);
-        let schedule = self.graph.schedule(descriptors.chain(&self.words).copied());
-        let buffers = self.buffers.iter().map(|&PlannedBuffer { descriptor, usage, reach }| PlannedBuffer {
-            descriptor: descriptor.map(|id| schedule.slot(id)),
-            usage,
-            reach,
+        let schedule = self.graph.schedule(descriptors.chain(&self.words).chain(&results).copied());
+        let slot = |id| schedule.slot(id);
+        let buffers = self.buffers.iter().map(|it| PlannedBuffer {
+            descriptor: it.descriptor.map(slot),
+            usage: it.usage,
+            reach: it.reach,
         });
-        let (buffers, words) = (buffers.collect(), self.words.iter().map(|id| schedule.slot(*id)).collect());
-        let follows_pointers = self.follows_pointers;
-        Plan { steps: schedule.steps, slots: schedule.slots, buffers, words, alignment, follows_pointers }
+        let images = images.into_iter().map(|PlannedImage { origin, way, usage, dimension }| PlannedImage {
+            origin: origin.map(slot),
+            way,
+            usage,
+            dimension,
+        });
+        let samplers = samplers.into_iter().map(|PlannedSampler { origin, is_compared, follows, images }| {
+            PlannedSampler { origin: origin.map(slot), is_compared, follows, images }
+        });
+        Ok(Plan {
+            buffers: buffers.collect(),
+            words: self.words.into_iter().map(slot).collect(),
+            maps,
+            images: images.collect(),
+            samplers: samplers.collect(),
+            most_images,
+            most_samplers,
+            interface: self.interface,
+            alignment,
+            pointers: self.pointers,
+            steps: schedule.steps,
+            slots: schedule.slots,
+        })
     }
 }
 
 #[derive(Clone, Copy, Default, PartialEq)]
-enum Known {
+pub(super) enum Known {
     #[default]
     Varies,
     /// In the slice, and not reached yet.
@@ -119,7 +174,7 @@ struct Slice<'a> {
     draft: &'a mut Draft,
     /// The slice, with each value after those that dominate it.
     values: Vec<Value>,
-    /// Every instruction that takes a place.
+    /// Every instruction that takes a place, or that samples.
     accesses: Vec<Value>,
     known: Vec<Known>,
     /// How often instructions outside the slice use each value, and at least once if a needed one within it does.
@@ -132,8 +187,9 @@ impl<'a> Slice<'a> {
         let (mut roots, mut accesses) = (Vec::with_capacity(16), Vec::with_capacity(16));
         for (value, inst) in function.placed() {
             match inst.op {
-                Op::DESCRIPTOR | Op::USER_DATA | Op::CODE_ADDRESS => roots.push(value),
+                Op::DESCRIPTOR | Op::IMAGE | Op::SAMPLER | Op::USER_DATA | Op::CODE_ADDRESS => roots.push(value),
                 Op::LOAD | Op::STORE | Op::LOAD_FORMATTED | Op::STORE_FORMATTED | Op::ATOMIC => accesses.push(value),
+                Op::SAMPLE | Op::SAMPLE_AT | Op::QUERY_LEVEL => accesses.push(value),
                 _ => {}
             }
             function.operands(value).iter().for_each(|operand| uses[operand.index()] += 1);
@@ -167,7 +223,9 @@ impl<'a> Slice<'a> {
                 },
             };
             let (op, info) = (function[found].op, function[found].op.info());
-            let may_be_computed = op != Op::CONST && info.lanes == Lanes::Each && info.effect != Effect::Writes;
+            let is_looked_through = matches!(op, Op::READ_FIRST | Op::READ_LANE | Op::ELEMENT);
+            let may_be_computed =
+                is_looked_through || op != Op::CONST && info.lanes == Lanes::Each && info.effect != Effect::Writes;
             if may_be_computed && std::mem::replace(&mut self.known[found.index()], Known::Pending) != Known::Pending {
                 let mut operands = function.operands(found).iter();
                 if op == Op::PHI {
@@ -243,7 +301,7 @@ impl<'a> Slice<'a> {
             Op::USER_DATA => Node::UserData(self.number * USER_DATA_WORDS as u32 + inst.immediate as u32),
             Op::CODE_ADDRESS => Node::ProgramAddress(inst.immediate as u32),
             _ if self.draft.graph.len() >= MAX_NODES => return None,
-            Op::COPY => return self.node_of(first?),
+            Op::COPY | Op::READ_FIRST | Op::READ_LANE => return self.node_of(first?),
             Op::LOAD if inst.ty == Type::B32 => self.read(value, 0)?,
             Op::EXTRACT if self.function[first?].op == Op::LOAD => self.read(first?, inst.immediate as i32)?,
             op => {
@@ -287,6 +345,38 @@ impl<'a> Slice<'a> {
         Some(Node::Read { source, offset })
     }
 
+    /// Leaves no user to any `image` or `sampler`. What takes their place lies outside the slice.
+    fn bind_images(&mut self) -> Result<Vec<MapWords>, Refusal> {
+        let function = &mut *self.function;
+        if !function.may_have(Op::IMAGE) {
+            return Ok(Vec::new());
+        }
+        let map_words = self.draft.textures.bind(function, &self.accesses, &self.known, &mut self.draft.graph)?;
+        let added = self.uses.len() as u32..function.value_count() as u32;
+        self.uses.resize(function.value_count(), 1);
+        self.known.resize(function.value_count(), Known::Varies);
+        added.flat_map(|value| function.operands(Value(value))).for_each(|operand| self.uses[operand.index()] += 1);
+        for value in self.values.iter().filter(|value| matches!(function[**value].op, Op::IMAGE | Op::SAMPLER)) {
+            self.uses[value.index()] = 0;
+        }
+        let is_idle =
+            |texel| function.as_op(texel, Op::TEXEL).is_some_and(|[image, _, _, _, _]| function[image].op == Op::IMAGE);
+        let idle: Vec<_> = function.placed().map(|(value, _)| value).filter(|value| is_idle(*value)).collect();
+        idle.into_iter().for_each(|texel| function.remove(texel));
+        Ok(map_words)
+    }
+
+    /// Whether a value becomes draw words. A word of an image's descriptor does, as the plan reads it anyway.
+    fn is_passed_in(&self, value: Value) -> Option<Id> {
+        let Known::Node(node) = self.known[value.index()] else { return None };
+        let mut words = self.draft.textures.images.iter().flat_map(|image| image.origin.choices.as_flattened());
+        match self.function[value].op {
+            Op::USER_DATA | Op::CODE_ADDRESS => Some(node),
+            Op::EXTRACT | Op::LOAD => words.find(|word| **word == node).copied(),
+            _ => None,
+        }
+    }
+
     /// Binds the descriptors that the rest of the function needs, and marks what is still needed after that.
     fn bind(&mut self, most: usize) {
         let mut needed: VecDeque<_> =
@@ -308,6 +398,9 @@ impl<'a> Slice<'a> {
                     self.function.replace(value, Op::BINDING, &[], index as u64);
                 }
             }
+            if self.is_passed_in(value).is_some() {
+                continue;
+            }
             let operands = self.function.operands(value).iter();
             needed.extend(operands.filter(|operand| std::mem::replace(&mut self.uses[operand.index()], 1) == 0));
         }
@@ -315,20 +408,23 @@ impl<'a> Slice<'a> {
 
     /// Removes what only fed the plan, and notes how buffers are used. Gives the inputs that the function still needs.
     fn finish(self) -> Vec<(Value, Id)> {
-        let (function, plan) = (self.function, self.draft);
         let mut inputs = Vec::new();
-        for value in self.values {
-            match (function[value].op, self.known[value.index()]) {
-                _ if self.uses[value.index()] == 0 => function.remove(value),
-                (Op::USER_DATA | Op::CODE_ADDRESS, Known::Node(node)) => inputs.push((value, node)),
-                _ => {}
+        for &value in &self.values {
+            if self.uses[value.index()] == 0 {
+                self.function.remove(value);
+            } else if let Some(node) = self.is_passed_in(value) {
+                inputs.push((value, node));
             }
         }
-        for access in self.accesses.into_iter().filter(|access| function.block_of(*access).is_some()) {
+        let (function, plan) = (&*self.function, self.draft);
+        let is_left =
+            |access: &Value| function.block_of(*access).is_some() && inputs.iter().all(|(it, _)| it != access);
+        for access in self.accesses.into_iter().filter(is_left) {
             let place = function.operands(access)[0];
             let buffer = &function[function.operands(place)[0]];
-            plan.follows_pointers |= function[place].op == Op::GLOBAL || buffer.op == Op::DESCRIPTOR;
-            if buffer.op == Op::BINDING {
+            if function[place].op == Op::GLOBAL || buffer.op == Op::DESCRIPTOR {
+                plan.pointers.add(Usage::of(function[access].op));
+            } else if buffer.op == Op::BINDING {
                 plan.buffers[buffer.immediate as usize].note(function, access, place);
             }
         }
@@ -338,12 +434,10 @@ impl<'a> Slice<'a> {
 
 impl PlannedBuffer<Id> {
     fn note(&mut self, function: &Function, access: Value, place: Value) {
-        let (op, usage) = (function[access].op, &mut self.usage);
-        usage.read |= !matches!(op, Op::STORE | Op::STORE_FORMATTED);
-        usage.written |= op.info().effect == Effect::Writes;
-        usage.atomic |= op == Op::ATOMIC;
-        usage.formatted |= matches!(op, Op::LOAD_FORMATTED | Op::STORE_FORMATTED)
+        let op = function[access].op;
+        let formatted = matches!(op, Op::LOAD_FORMATTED | Op::STORE_FORMATTED)
             && Formatted::from_bits(function[access].immediate).format == 0;
+        self.usage.add(Usage { formatted, ..Usage::of(op) });
         if let &[_, _, _, skip] = function.operands(place) {
             self.reach.elements = true;
             self.reach.skips |= function.as_constant(skip) != Some(0);

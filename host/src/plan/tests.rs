@@ -34,7 +34,8 @@ fn parse(body: &str) -> Function {
 }
 
 fn resolve(plan: &Plan, memory: &Region) -> Resources {
-    let (mut found, inputs) = (Resources::default(), Inputs { user_data: &USER_DATA, program_addresses: &[PROGRAM] });
+    let (mut found, inputs) =
+        (Resources::default(), Inputs { user_data: &USER_DATA, program_addresses: &[PROGRAM], ..Inputs::default() });
     plan.resolve(&inputs, |address, bytes| memory.read(address, bytes), &mut found);
     found
 }
@@ -168,7 +169,7 @@ fn random_programs_do_the_same_with_their_plan() {
         let case = Case::new(seed, Options::default());
         let (mut functions, mut found) = ([case.function.clone()], Resources::default());
         let plan = Plan::slice(&mut functions, &Target::desktop().with(Feature::BOUND_BUFFERS, 1 + seed % 3)).unwrap();
-        let inputs = Inputs { user_data: &case.user_data, program_addresses: &[] };
+        let inputs = Inputs { user_data: &case.user_data, ..Inputs::default() };
         plan.resolve(&inputs, |address, bytes| case.memory.read(address, bytes), &mut found);
         let buffers: Vec<_> = found.buffers().iter().map(|buffer| buffer.descriptor).collect();
         let dispatch =
@@ -184,9 +185,9 @@ fn stages_share_buffers_and_keep_their_own_user_data() {
     let body = format!("%b = descriptor 0x1100, 1, 8, {RAW}\n%p = flat_element %b, 0\nstore %p, %number, true");
     let (mut functions, mut found) = ([parse(&body), parse(&body)], Resources::default());
     let plan = Plan::slice(&mut functions, &Target::desktop()).unwrap();
-    let mut user_data = [0; 35];
-    (user_data[2], user_data[34]) = (5, 6);
-    plan.resolve(&Inputs { user_data: &user_data, program_addresses: &[] }, |_, _| false, &mut found);
+    let mut user_data = [0; 37];
+    (user_data[2], user_data[36]) = (5, 6);
+    plan.resolve(&Inputs { user_data: &user_data, ..Inputs::default() }, |_, _| false, &mut found);
     assert_eq!(found.draw_words(), [0, 8, 5, 6]);
     assert_eq!(functions.each_ref().map(verify), [Ok(()), Ok(())]);
     assert!(Plan::slice(&mut functions, &Target::desktop()).is_err());

@@ -5,7 +5,7 @@
 //! | `source` | The surveyed code and register bits. It also names the group, so that outlasts plugins and devices. |
 //! | `plan` | The source, the target, the frontend, the passes and our slicer. |
 //! | `spirv` | The plan's key and the backend. |
-//! | `module` | The SPIR-V's key, the layout and the buffers' shapes. |
+//! | `module` | The SPIR-V's key, the layout, the resources' shapes and the link to the other stage. |
 
 use bytemuck::cast_slice;
 use hotshade_cache::{Cache, Codec, Key, Kind, KindSpec, Object};
@@ -68,8 +68,22 @@ impl Kinds {
         let layout: Vec<_> = state.layout().iter().map(|it| [it.role.0, it.set, it.binding]).collect();
         let shapes: Vec<_> = state.buffers().iter().map(|it| [it.word1, it.word3, it.alignment]).collect();
         let push = [state.push_range().start, state.push_range().end];
-        let key =
-            self.module.key(&[&keys.spirv.as_bytes(), cast_slice(&layout), cast_slice(&push), cast_slice(&shapes)]);
+        let images = state.images().iter().map(|it| {
+            let kind = u32::from(it.dimension.0) | u32::from(it.levels) << 8 | u32::from(it.flags) << 16;
+            [it.group, it.count, u32::from(it.format) | u32::from(it.selectors) << 16, kind]
+        });
+        let samplers = state.samplers().iter().map(|it| [it.group, it.count, it.flags]);
+        let varyings = state.varyings().iter().map(|it| [it.location, it.parameter, it.mode.0, it.primitive_id]);
+        let key = self.module.key(&[
+            &keys.spirv.as_bytes(),
+            cast_slice(&layout),
+            cast_slice(&push),
+            cast_slice(&shapes),
+            cast_slice(&images.collect::<Vec<_>>()),
+            cast_slice(&samplers.collect::<Vec<_>>()),
+            cast_slice(&varyings.collect::<Vec<_>>()),
+            &state.targets().iter().map(|it| it.0).collect::<Vec<_>>(),
+        ]);
         key.in_group(&keys.source)
     }
 }

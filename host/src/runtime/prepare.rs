@@ -55,8 +55,10 @@ impl Worker<'_> {
                 shader.refuse(self.set.generation, &Error::Refused { plugin, refusal: refusal.clone() });
             }
         })?;
-        let buffers = prepared.plan.as_ref().and_then(Pin::object).map(Plan::buffer_count);
-        for (variant, purpose) in wants.modules.iter().filter(|(variant, _)| Some(variant.shapes.len()) == buffers) {
+        let plan = prepared.plan.clone();
+        let fits =
+            |variant: &Variant| plan.as_ref().and_then(Pin::object::<Plan>).is_some_and(|it| it.fits(&variant.shapes));
+        for (variant, purpose) in wants.modules.iter().filter(|(variant, _)| fits(variant)) {
             self.add_module(shader.source(), &mut prepared, variant, *purpose)?;
         }
         prepared.version.plan = prepared.plan.as_ref().map(Pin::handle);

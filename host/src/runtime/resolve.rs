@@ -2,85 +2,39 @@
 //!
 //! When the plan and the module are resident, it allocates nothing, takes no shared lock and calls no plugin.
 
-use std::ops::Range;
 use std::sync::atomic::Ordering;
 use std::time::Instant;
 
-use hotshade_cache::{Handle, Key, Pin};
+use hotshade_cache::Pin;
 
 use super::counters::count;
 use super::prepare::{Prepared, Purpose, Wants};
 use super::shader::{Served, Variant, Version};
 use super::workers::Priority;
-use super::{Buffer, Error, GuestMemory, Layout, Module, Runtime, Shader};
-use crate::compile::modules;
-use crate::plan::{Inputs, Plan, Resources};
+use super::{Error, GuestMemory, Layout, Resolved, Runtime, Shader};
+use crate::plan::{Inputs, Link, Plan};
 
 /// What a draw or a dispatch brings to a shader.
 #[derive(Clone, Copy, Debug)]
 pub struct Draw<'a> {
-    /// The user data registers, from the first. Missing ones are 0.
+    /// The user data registers, from the first. Missing ones are 0. Stages that were registered together have
+    /// [`USER_DATA_WORDS`](super::USER_DATA_WORDS) each, in the order of their programs.
     pub user_data: &'a [u32],
     /// Where the module's resources go.
     pub layout: &'a Layout,
 }
 
-/// What [`Runtime::resolve`] found. Keep one for each thread and pass it again, so that its memory is reused.
-///
-/// It pins its module, which therefore cannot be evicted until the next use or [`release`](Self::release).
-#[derive(Default)]
-pub struct Resolved {
-    resources: Resources,
-    /// The plan that gave the resources.
-    plan: Option<(Key, Handle)>,
-    module: Option<Pin>,
-    /// Of the plugins that made the module.
-    generation: u64,
-}
-
-impl Resolved {
-    /// One module for each stage. There are none after an error.
-    pub fn modules(&self) -> impl Iterator<Item = Module<'_>> {
-        modules::decode(self.module.as_ref().map_or(&[], Pin::words))
-    }
-
-    /// The guest buffers to bind, in the order of their array, each with how the shader uses it.
-    pub fn buffers(&self) -> &[Buffer] {
-        self.resources.buffers()
-    }
-
-    /// The words for the push range, as many as fit, and for the `draw-words` binding.
-    pub fn draw_words(&self) -> &[u32] {
-        self.resources.draw_words()
-    }
-
-    /// The guest memory that was read. This result is stale once any of it changes.
-    pub fn reads(&self) -> &[Range<u64>] {
-        self.resources.reads()
-    }
-
-    /// The reads that the callback refused, which count as zeros. This need not be a fault,
-    /// since the plan also reads for paths that the shader will not take.
-    pub fn failed_reads(&self) -> &[Range<u64>] {
-        self.resources.failed_reads()
-    }
-
-    /// Lets go of the module.
-    pub fn release(&mut self) {
-        (self.plan, self.module) = (None, None);
-    }
-}
-
 /// One call's arguments.
-struct Request<'a> {
-    shader: &'a Shader,
-    draw: &'a Draw<'a>,
-    memory: &'a mut dyn GuestMemory,
-    assumes_raw: bool,
+pub(super) struct Request<'a> {
+    pub shader: &'a Shader,
+    pub draw: &'a Draw<'a>,
+    pub memory: &'a mut dyn GuestMemory,
+    pub link: Link<'a>,
+    pub assumes: bool,
 }
 
 impl Runtime {
-    /// Finds a shader's resources for a draw, and the module that fits them. If an entry is missing, it waits for
+    /// Finds a compute shader's resources for a dispatch, and the module that fits them. If an entry is missing, it waits for
     /// the build, which goes ahead of all background work.
     ///
     /// After a swap, a module that the shader already has serves until its successor is ready.
@@ -91,11 +45,11 @@ impl Runtime {
         memory: &mut dyn GuestMemory,
         into: &mut Resolved,
     ) -> Result<(), Error> {
-        self.serve(Request { shader, draw, memory, assumes_raw: false }, into)
+        self.serve(Request { shader, draw, memory, link: Link::default(), assumes: false }, into)
     }
 
     /// The same, for a shader whose descriptors may not be in place yet. A descriptor that is null, or cannot be
-    /// read, is taken for a plain raw buffer. The module is for inspection, or to have it ready.
+    /// read, is taken for a plain raw buffer or image. The module is for inspection, or to have it ready.
     pub fn preview(
         &self,
         shader: &Shader,
@@ -103,7 +57,7 @@ impl Runtime {
         memory: &mut dyn GuestMemory,
         into: &mut Resolved,
     ) -> Result<(), Error> {
-        self.serve(Request { shader, draw, memory, assumes_raw: true }, into)
+        self.serve(Request { shader, draw, memory, link: Link::default(), assumes: true }, into)
     }
 
     /// Counts a draw that reuses an earlier result. Returns `false` if a swap or an eviction wants the holder to let
@@ -117,7 +71,7 @@ impl Runtime {
 
     /// A shader that is current, with its plan and its module resident, needs no more than this.
     #[inline(always)]
-    fn serve(&self, mut request: Request<'_>, into: &mut Resolved) -> Result<(), Error> {
+    pub(super) fn serve(&self, mut request: Request<'_>, into: &mut Resolved) -> Result<(), Error> {
         let (cache, version) = (&self.shared.cache, request.shader.0.version.load());
         let is_current = version.generation >= self.shared.plugins.generation();
         let Some(plan) = version.plan.filter(|_| is_current).and_then(|handle| cache.pin(handle)) else {
@@ -207,7 +161,7 @@ impl Runtime {
         let module = self.shared.find(&key, Purpose::Use)?;
         let (plan, handle) = (resolved.plan.map(|(_, handle)| handle), module.handle());
         if version.plan != plan || served.is_none_or(|it| it.handle != handle) {
-            let variant = Variant { layout: layout.clone(), shapes: shapes.to_vec() };
+            let variant = Variant { layout: layout.clone(), shapes: shapes.clone() };
             request.shader.publish(&Version {
                 plan,
                 variants: vec![Served { variant, key, handle }],
@@ -225,7 +179,7 @@ impl Runtime {
         loop {
             let variant = into
                 .plan
-                .map(|_| Variant { layout: request.draw.layout.clone(), shapes: into.resources.shapes().to_vec() });
+                .map(|_| Variant { layout: request.draw.layout.clone(), shapes: into.resources.shapes().clone() });
             let wants = Wants {
                 plan: Some(if variant.is_some() { Purpose::Ahead } else { Purpose::Use }),
                 spirv: None,
@@ -239,7 +193,7 @@ impl Runtime {
             {
                 request.evaluate(version, plan, into)?;
             }
-            let fits = variant.is_some_and(|variant| variant.shapes == into.resources.shapes());
+            let fits = variant.is_some_and(|variant| variant.shapes == *into.resources.shapes());
             into.generation = version.generation;
             into.module = prepared.modules.pop().filter(|_| fits).or_else(|| self.find_module(request, version, into));
             if into.module.is_some() {
@@ -257,12 +211,10 @@ impl Request<'_> {
             into.release();
             return Err(Error::Internal("a plan entry holds no plan".into()));
         };
-        let inputs = Inputs { user_data: self.draw.user_data, program_addresses: self.shader.addresses() };
+        let (user_data, program_addresses) = (self.draw.user_data, self.shader.addresses());
+        let inputs = Inputs { user_data, program_addresses, link: self.link, assumes: self.assumes };
         plan.resolve(&inputs, |address, bytes| self.memory.read(address, bytes), &mut into.resources);
         into.plan = Some((version.keys.plan, entry.handle()));
-        if self.assumes_raw {
-            into.resources.assume_shapes();
-        }
         Ok(())
     }
 }

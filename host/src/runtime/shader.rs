@@ -8,11 +8,12 @@ use std::sync::atomic::{AtomicBool, AtomicU64};
 
 use arc_swap::ArcSwap;
 use hotshade_cache::{Handle, Key};
-use hotshade_plugin_api::compile::{BufferShape, Survey};
+use hotshade_plugin_api::compile::Survey;
 
 use super::keys::Keys;
 use super::{Error, Layout};
 use crate::compile::Source;
+use crate::plan::Shapes;
 use crate::plugins::Identity;
 
 /// How many of a shader's modules are found without hashing, and made again after a swap.
@@ -53,7 +54,7 @@ pub(super) struct Version {
 #[derive(Clone, PartialEq, Eq)]
 pub(super) struct Variant {
     pub layout: Layout,
-    pub shapes: Vec<BufferShape>,
+    pub shapes: Shapes,
 }
 
 /// A module that a draw has had, and where it was last seen in memory.
@@ -66,8 +67,8 @@ pub(super) struct Served {
 
 impl Version {
     #[inline]
-    pub fn module(&self, layout: &Layout, shapes: &[BufferShape]) -> Option<&Served> {
-        self.variants.iter().find(|it| it.variant.shapes == shapes && it.variant.layout == *layout)
+    pub fn module(&self, layout: &Layout, shapes: &Shapes) -> Option<&Served> {
+        self.variants.iter().find(|it| it.variant.shapes == *shapes && it.variant.layout == *layout)
     }
 }
 
@@ -92,7 +93,7 @@ impl Shader {
         self.0.version.load().keys.plan
     }
 
-    pub(super) fn source(&self) -> &Source {
+    pub(crate) fn source(&self) -> &Source {
         &self.0.source
     }
 

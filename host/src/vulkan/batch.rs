@@ -1,6 +1,6 @@
 //! Commands that go to the device in one submission, with the staging memory and descriptor sets that they use.
 //!
-//! A barrier follows every command, so each sees all that came before it. Submitting waits for the work to end, so
+//! A barrier follows every command but a draw, and every run of draws, so each sees all that came before it. Submitting waits for the work to end, so
 //! the device is idle at all other times.
 #![allow(unsafe_code)]
 
@@ -10,32 +10,45 @@ use std::time::Duration;
 use ash::vk;
 
 use super::buffer::{Buffer, Placement};
+use super::commands::Attachments;
 use super::device::Device;
-use super::pipeline::{PUSH_BYTES, Pipeline};
+use super::image::Image;
 use super::{Call, Error};
 
 /// The most that one upload or download may move.
 pub const STAGING_BYTES: usize = 4 << 20;
 /// No device asks for more of a storage buffer's offset.
 pub const ALIGNMENT: usize = 256;
-const MAX_SETS: u32 = 256;
-const MAX_DESCRIPTORS: u32 = 4096;
+const MAX_SETS: u32 = 512;
+const MAX_DESCRIPTORS: u32 = 8192;
 
-/// The buffer ranges of one binding in set 0.
-pub type Bound = (u32, Vec<vk::DescriptorBufferInfo>);
+/// Something that recorded commands name, and that must outlast them.
+pub type Kept = Arc<dyn Send + Sync>;
+
+/// Which way a copy between an image and a buffer goes.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Direction {
+    ToImage,
+    ToBuffer,
+}
 
 pub struct Batch {
-    device: Arc<Device>,
+    pub(super) device: Arc<Device>,
     timeout: Duration,
     pool: vk::CommandPool,
-    commands: vk::CommandBuffer,
+    pub(super) commands: vk::CommandBuffer,
     descriptors: vk::DescriptorPool,
     fence: vk::Fence,
+    /// The start and the end of a submission. Null if the queue has no clock.
+    timestamps: vk::QueryPool,
     staging: Buffer,
     is_recording: bool,
+    /// The targets of the rendering that is open.
+    pub(super) rendering: Option<Attachments>,
     used: Used,
-    /// The buffers and pipelines that recorded commands name.
-    kept: Vec<Arc<dyn Send + Sync>>,
+    pub(super) kept: Vec<Kept>,
+    /// How long the device has worked on all the submissions so far.
+    pub gpu_time: Duration,
 }
 
 #[derive(Default)]
@@ -48,7 +61,8 @@ struct Used {
 impl Batch {
     pub fn new(device: &Arc<Device>, timeout: Duration) -> Result<Self, Error> {
         let staging = Buffer::new(device, STAGING_BYTES as u64, Placement::Shared)?;
-        let (pool, commands, descriptors, fence, is_recording, used, kept) = Default::default();
+        let (pool, commands, descriptors, fence, timestamps, is_recording, rendering, used, kept, gpu_time) =
+            Default::default();
         let mut batch = Self {
             device: device.clone(),
             timeout,
@@ -56,13 +70,17 @@ impl Batch {
             commands,
             descriptors,
             fence,
+            timestamps,
             staging,
             is_recording,
+            rendering,
             used,
             kept,
+            gpu_time,
         };
-        let sizes =
-            [vk::DescriptorPoolSize { ty: vk::DescriptorType::STORAGE_BUFFER, descriptor_count: MAX_DESCRIPTORS }];
+        use vk::DescriptorType as Type;
+        let sizes = [Type::STORAGE_BUFFER, Type::SAMPLED_IMAGE, Type::STORAGE_IMAGE, Type::SAMPLER]
+            .map(|ty| vk::DescriptorPoolSize { ty, descriptor_count: MAX_DESCRIPTORS });
         // SAFETY: each call gets structures that outlive it. `batch` frees what it holds if a later call fails.
         unsafe {
             let info = vk::CommandPoolCreateInfo::default().queue_family_index(device.adapter.queue_family);
@@ -72,14 +90,18 @@ impl Batch {
             let info = vk::DescriptorPoolCreateInfo::default().max_sets(MAX_SETS).pool_sizes(&sizes);
             batch.descriptors = device.raw.create_descriptor_pool(&info, None).call("vkCreateDescriptorPool")?;
             batch.fence = device.raw.create_fence(&vk::FenceCreateInfo::default(), None).call("vkCreateFence")?;
+            if device.adapter.timestamp_bits > 0 {
+                let info = vk::QueryPoolCreateInfo::default().query_type(vk::QueryType::TIMESTAMP).query_count(2);
+                batch.timestamps = device.raw.create_query_pool(&info, None).call("vkCreateQueryPool")?;
+            }
         }
         Ok(batch)
     }
 
-    /// Whether so many more staged bytes and descriptors fit, with one more dispatch.
+    /// Whether so many more staged bytes and descriptors fit, with one more dispatch or draw.
     pub fn has_room(&self, bytes: usize, descriptors: u32) -> bool {
         self.used.bytes + bytes <= STAGING_BYTES
-            && self.used.sets < MAX_SETS
+            && self.used.sets + 2 <= MAX_SETS
             && self.used.descriptors + descriptors <= MAX_DESCRIPTORS
     }
 
@@ -125,44 +147,51 @@ impl Batch {
         Ok(staged)
     }
 
-    /// Runs a pipeline on ranges of `buffers` and of the staging memory. There must be room for the descriptors.
-    pub fn dispatch(
+    /// Copies ranges, which must lie within both buffers.
+    pub fn copy(&mut self, from: &Arc<Buffer>, to: &Arc<Buffer>, ranges: &[vk::BufferCopy]) -> Result<(), Error> {
+        self.kept.extend([from.clone() as Kept, to.clone()]);
+        // SAFETY: both buffers are kept until the command has run.
+        self.record(|device, commands| unsafe { device.cmd_copy_buffer(commands, from.raw, to.raw, ranges) })
+    }
+
+    /// Gives a new image its layout.
+    pub fn initialise(&mut self, image: &Arc<Image>) -> Result<(), Error> {
+        self.end_rendering();
+        self.begin()?;
+        self.kept.push(image.clone());
+        self.barrier(&[vk::ImageMemoryBarrier::default()
+            .dst_access_mask(vk::AccessFlags::MEMORY_READ | vk::AccessFlags::MEMORY_WRITE)
+            .new_layout(vk::ImageLayout::GENERAL)
+            .image(image.raw)
+            .subresource_range(image.everything())]);
+        Ok(())
+    }
+
+    /// Copies regions, which must lie within the image and the buffer.
+    pub fn copy_image(
         &mut self,
-        pipeline: &Arc<Pipeline>,
-        bound: &[Bound],
-        buffers: impl Iterator<Item = Arc<Buffer>>,
-        push: &[u8],
-        groups: [u32; 3],
+        image: &Arc<Image>,
+        buffer: &Arc<Buffer>,
+        regions: &[vk::BufferImageCopy],
+        direction: Direction,
     ) -> Result<(), Error> {
-        self.check_idle()?;
-        self.used.sets += 1;
-        self.used.descriptors += bound.iter().map(|(_, ranges)| ranges.len() as u32).sum::<u32>();
-        self.kept.push(pipeline.clone());
-        self.kept.extend(buffers.map(|buffer| buffer as Arc<dyn Send + Sync>));
-        let layouts = [pipeline.set_layout];
-        let info = vk::DescriptorSetAllocateInfo::default().descriptor_pool(self.descriptors).set_layouts(&layouts);
-        // SAFETY: the pool and the layout are this device's.
-        let sets = unsafe { self.device.raw.allocate_descriptor_sets(&info) }.call("vkAllocateDescriptorSets")?;
-        let write =
-            vk::WriteDescriptorSet::default().dst_set(sets[0]).descriptor_type(vk::DescriptorType::STORAGE_BUFFER);
-        let writes: Vec<_> =
-            bound.iter().map(|(binding, ranges)| write.dst_binding(*binding).buffer_info(ranges)).collect();
-        let mut constants = [0; PUSH_BYTES as usize];
-        constants.iter_mut().zip(push).for_each(|(constant, byte)| *constant = *byte);
-        let (point, [x, y, z]) = (vk::PipelineBindPoint::COMPUTE, groups);
-        // SAFETY: the set has the pipeline's own layout, and all that it names is kept until the command has run.
+        self.kept.extend([image.clone() as Kept, buffer.clone()]);
+        let layout = vk::ImageLayout::GENERAL;
+        // SAFETY: both are kept until the command has run, and the image has been initialised.
         self.record(|device, commands| unsafe {
-            device.update_descriptor_sets(&writes, &[]);
-            device.cmd_bind_pipeline(commands, point, pipeline.raw);
-            device.cmd_bind_descriptor_sets(commands, point, pipeline.layout, 0, &sets, &[]);
-            device.cmd_push_constants(commands, pipeline.layout, vk::ShaderStageFlags::COMPUTE, 0, &constants);
-            device.cmd_dispatch(commands, x, y, z);
+            match direction {
+                Direction::ToImage => device.cmd_copy_buffer_to_image(commands, buffer.raw, image.raw, layout, regions),
+                Direction::ToBuffer => {
+                    device.cmd_copy_image_to_buffer(commands, image.raw, layout, buffer.raw, regions)
+                }
+            }
         })
     }
 
     /// Runs what was recorded, and waits for it.
     pub fn submit(&mut self) -> Result<(), Error> {
         self.check_idle()?;
+        self.end_rendering();
         if !std::mem::take(&mut self.is_recording) {
             return Ok(());
         }
@@ -170,6 +199,9 @@ impl Batch {
         let nanoseconds = u64::try_from(self.timeout.as_nanos()).unwrap_or(u64::MAX);
         // SAFETY: the queue is used by this batch alone, and nothing is reset until the fence says that the work ended.
         unsafe {
+            if self.has_clock() {
+                device.cmd_write_timestamp(self.commands, vk::PipelineStageFlags::BOTTOM_OF_PIPE, self.timestamps, 1);
+            }
             device.end_command_buffer(self.commands).call("vkEndCommandBuffer")?;
             self.device.set_working(true);
             let submits = [vk::SubmitInfo::default().command_buffers(&commands)];
@@ -183,9 +215,35 @@ impl Batch {
             device.reset_command_pool(self.pool, Default::default()).call("vkResetCommandPool")?;
             device.reset_descriptor_pool(self.descriptors, Default::default()).call("vkResetDescriptorPool")?;
         }
+        self.gpu_time += self.last_time()?;
         self.used = Used::default();
         self.kept.clear();
         Ok(())
+    }
+
+    /// The pool to take so many sets and descriptors from. There must be room.
+    pub(super) fn take_descriptors(&mut self, sets: u32, descriptors: u32) -> vk::DescriptorPool {
+        self.used.sets += sets;
+        self.used.descriptors += descriptors;
+        self.descriptors
+    }
+
+    fn has_clock(&self) -> bool {
+        self.timestamps != vk::QueryPool::null()
+    }
+
+    /// How long the submission took that has just ended.
+    fn last_time(&self) -> Result<Duration, Error> {
+        let (adapter, mut ticks) = (&self.device.adapter, [0u64; 2]);
+        if !self.has_clock() {
+            return Ok(Duration::ZERO);
+        }
+        let flags = vk::QueryResultFlags::TYPE_64 | vk::QueryResultFlags::WAIT;
+        // SAFETY: the submission wrote both queries.
+        unsafe { self.device.raw.get_query_pool_results(self.timestamps, 0, &mut ticks, flags) }
+            .call("vkGetQueryPoolResults")?;
+        let ticks = ticks[1].wrapping_sub(ticks[0]) & u64::MAX >> (64 - adapter.timestamp_bits);
+        Ok(Duration::from_nanos((ticks as f64 * f64::from(adapter.limits.timestamp_period)) as u64))
     }
 
     fn check_idle(&self) -> Result<(), Error> {
@@ -199,34 +257,53 @@ impl Batch {
         offset
     }
 
-    fn record(&mut self, command: impl FnOnce(&ash::Device, vk::CommandBuffer)) -> Result<(), Error> {
-        use vk::{AccessFlags as Access, PipelineStageFlags as Stages};
+    /// Makes sure that the command buffer is recording.
+    pub(super) fn begin(&mut self) -> Result<(), Error> {
         self.check_idle()?;
-        let device = &self.device.raw;
-        if !self.is_recording {
-            let info = vk::CommandBufferBeginInfo::default().flags(vk::CommandBufferUsageFlags::ONE_TIME_SUBMIT);
-            // SAFETY: the command buffer is new or has been reset.
-            unsafe { device.begin_command_buffer(self.commands, &info) }.call("vkBeginCommandBuffer")?;
-            self.is_recording = true;
+        if self.is_recording {
+            return Ok(());
         }
-        command(device, self.commands);
-        let (stages, writes) =
-            (Stages::COMPUTE_SHADER | Stages::TRANSFER, Access::SHADER_WRITE | Access::TRANSFER_WRITE);
-        let reads = Access::SHADER_READ | Access::TRANSFER_READ | Access::HOST_READ;
-        let barrier = [vk::MemoryBarrier::default().src_access_mask(writes).dst_access_mask(writes | reads)];
-        // SAFETY: the command buffer is recording.
+        let device = &self.device.raw;
+        let info = vk::CommandBufferBeginInfo::default().flags(vk::CommandBufferUsageFlags::ONE_TIME_SUBMIT);
+        // SAFETY: the command buffer is new or has been reset.
         unsafe {
-            device.cmd_pipeline_barrier(
+            device.begin_command_buffer(self.commands, &info).call("vkBeginCommandBuffer")?;
+            if self.has_clock() {
+                device.cmd_reset_query_pool(self.commands, self.timestamps, 0, 2);
+                device.cmd_write_timestamp(self.commands, vk::PipelineStageFlags::TOP_OF_PIPE, self.timestamps, 0);
+            }
+        }
+        self.is_recording = true;
+        Ok(())
+    }
+
+    /// Records a command outside any rendering, and a barrier.
+    pub(super) fn record(&mut self, command: impl FnOnce(&ash::Device, vk::CommandBuffer)) -> Result<(), Error> {
+        self.end_rendering();
+        self.begin()?;
+        command(&self.device.raw, self.commands);
+        self.barrier(&[]);
+        Ok(())
+    }
+
+    /// Orders all that has been recorded ahead of all that follows, the CPU's reads included.
+    pub(super) fn barrier(&self, images: &[vk::ImageMemoryBarrier<'_>]) {
+        use vk::{AccessFlags as Access, PipelineStageFlags as Stages};
+        let accesses = Access::MEMORY_READ | Access::MEMORY_WRITE | Access::HOST_READ;
+        let barrier = [vk::MemoryBarrier::default().src_access_mask(Access::MEMORY_WRITE).dst_access_mask(accesses)];
+        let (before, after) = (Stages::ALL_COMMANDS, Stages::ALL_COMMANDS | Stages::HOST);
+        // SAFETY: the command buffer is recording, outside a rendering.
+        unsafe {
+            self.device.raw.cmd_pipeline_barrier(
                 self.commands,
-                stages,
-                stages | Stages::HOST,
+                before,
+                after,
                 Default::default(),
                 &barrier,
                 &[],
-                &[],
-            );
-        }
-        Ok(())
+                images,
+            )
+        };
     }
 }
 
@@ -237,6 +314,7 @@ impl Drop for Batch {
             device.destroy_command_pool(self.pool, None);
             device.destroy_descriptor_pool(self.descriptors, None);
             device.destroy_fence(self.fence, None);
+            device.destroy_query_pool(self.timestamps, None);
         });
     }
 }

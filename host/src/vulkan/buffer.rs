@@ -37,6 +37,7 @@ impl Buffer {
     pub fn new(device: &Arc<Device>, size: u64, placement: Placement) -> Result<Self, Error> {
         let usage = Usage::STORAGE_BUFFER
             | Usage::UNIFORM_BUFFER
+            | Usage::INDEX_BUFFER
             | Usage::SHADER_DEVICE_ADDRESS
             | Usage::TRANSFER_SRC
             | Usage::TRANSFER_DST;
@@ -47,18 +48,7 @@ impl Buffer {
             let raw = device.raw.create_buffer(&info, None).call("vkCreateBuffer")?;
             let memory = vk::DeviceMemory::null();
             let mut buffer = Self { device: device.clone(), raw, address: 0, size, memory, mapped: None };
-            let needs = device.raw.get_buffer_memory_requirements(raw);
-            let mut allocated = Err(vk::Result::ERROR_OUT_OF_DEVICE_MEMORY);
-            for index in memory_types(device.adapter.memory.memory_types_as_slice(), needs.memory_type_bits, placement)
-            {
-                let mut flags = vk::MemoryAllocateFlagsInfo::default().flags(vk::MemoryAllocateFlags::DEVICE_ADDRESS);
-                let info = vk::MemoryAllocateInfo::default().allocation_size(needs.size).memory_type_index(index);
-                allocated = device.raw.allocate_memory(&info.push_next(&mut flags), None);
-                if allocated.is_ok() {
-                    break;
-                }
-            }
-            buffer.memory = allocated.call("vkAllocateMemory")?;
+            buffer.memory = allocate(device, device.raw.get_buffer_memory_requirements(raw), placement)?;
             device.raw.bind_buffer_memory(raw, buffer.memory, 0).call("vkBindBufferMemory")?;
             buffer.address = device.raw.get_buffer_device_address(&vk::BufferDeviceAddressInfo::default().buffer(raw));
             if placement == Placement::Shared {
@@ -88,6 +78,25 @@ impl Drop for Buffer {
             device.free_memory(self.memory, None);
         });
     }
+}
+
+/// Memory of the best type that has room. The caller frees it.
+pub fn allocate(
+    device: &Device,
+    needs: vk::MemoryRequirements,
+    placement: Placement,
+) -> Result<vk::DeviceMemory, Error> {
+    let mut allocated = Err(vk::Result::ERROR_OUT_OF_DEVICE_MEMORY);
+    for index in memory_types(device.adapter.memory.memory_types_as_slice(), needs.memory_type_bits, placement) {
+        let mut flags = vk::MemoryAllocateFlagsInfo::default().flags(vk::MemoryAllocateFlags::DEVICE_ADDRESS);
+        let info = vk::MemoryAllocateInfo::default().allocation_size(needs.size).memory_type_index(index);
+        // SAFETY: the type is one of the device's, and the structures outlive the call.
+        allocated = unsafe { device.raw.allocate_memory(&info.push_next(&mut flags), None) };
+        if allocated.is_ok() {
+            break;
+        }
+    }
+    allocated.call("vkAllocateMemory")
 }
 
 /// The indices of the memory types that will do, best first. A later one serves when a heap is full.

@@ -1,4 +1,4 @@
-//! A logical device with one compute queue, and exactly the features that its target declares.
+//! A logical device with one queue, and the features that its target declares or that the executor uses.
 #![allow(unsafe_code)]
 
 use std::mem::ManuallyDrop;
@@ -6,7 +6,6 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use ash::vk;
-use hotshade_plugin_api::compile::Feature;
 
 use super::adapter::Adapter;
 use super::instance::Instance;
@@ -26,32 +25,15 @@ impl Device {
     pub fn open(settings: &Settings) -> Result<Arc<Self>, Error> {
         let instance = Instance::new(settings.validate)?;
         let adapter = Adapter::choose(&instance, settings.device.as_deref())?;
-        let has = |feature| adapter.info.target.has(feature);
-        // Every device has robustBufferAccess. It keeps a descriptor that reaches past guest memory harmless.
-        let features = vk::PhysicalDeviceFeatures::default()
-            .robust_buffer_access(true)
-            .shader_int64(has(Feature::INT64))
-            .shader_float64(has(Feature::FLOAT64));
-        let mut features12 = vk::PhysicalDeviceVulkan12Features::default()
-            .buffer_device_address(true)
-            .shader_buffer_int64_atomics(has(Feature::INT64_ATOMICS));
-        let mut features13 =
-            vk::PhysicalDeviceVulkan13Features::default().subgroup_size_control(true).compute_full_subgroups(true);
-        let mut robustness =
-            vk::PhysicalDeviceRobustness2FeaturesEXT::default().robust_buffer_access2(true).null_descriptor(true);
         let queues =
             [vk::DeviceQueueCreateInfo::default().queue_family_index(adapter.queue_family).queue_priorities(&[1.0])];
-        let extensions = [ash::ext::robustness2::NAME.as_ptr()];
-        let mut info = vk::DeviceCreateInfo::default()
+        let extensions: Vec<_> = adapter.features.extensions.iter().map(|name| name.as_ptr()).collect();
+        let mut features = adapter.features.clone();
+        let mut chain = features.chain();
+        let info = vk::DeviceCreateInfo::default()
             .queue_create_infos(&queues)
-            .enabled_features(&features)
-            .push_next(&mut features12);
-        if has(Feature::SUBGROUP_SIZES) {
-            info = info.push_next(&mut features13);
-        }
-        if has(Feature::ROBUST_BUFFERS) {
-            info = info.enabled_extension_names(&extensions).push_next(&mut robustness);
-        }
+            .enabled_extension_names(&extensions)
+            .push_next(&mut chain);
         // SAFETY: the adapter is the instance's and has these features and this queue; `info` outlives the call.
         let (raw, queue) = unsafe {
             let raw = instance.raw.create_device(adapter.raw, &info, None).call("vkCreateDevice")?;
@@ -59,6 +41,13 @@ impl Device {
             (raw, queue)
         };
         Ok(Arc::new(Self { raw, queue, adapter, instance: ManuallyDrop::new(instance), is_working: false.into() }))
+    }
+
+    /// What an image with this format can be used for.
+    pub fn format_features(&self, format: vk::Format) -> vk::FormatFeatureFlags {
+        // SAFETY: the adapter is the instance's.
+        unsafe { self.instance.raw.get_physical_device_format_properties(self.adapter.raw, format) }
+            .optimal_tiling_features
     }
 
     pub fn is_working(&self) -> bool {

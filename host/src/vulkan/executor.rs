@@ -1,41 +1,38 @@
 //! The [`Executor`] on a Vulkan device. It does with a resolved shader what an emulator would.
 
-use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
+use std::time::Duration;
 
 use ash::vk;
-use hotshade_plugin_api::compile::{Binding, BindingRole, ModuleProperty, Target, range_table};
+use hotshade_plugin_api::compile::{Feature, Target, range_table};
+use hotshade_plugin_api::ir::Stage;
 
 use super::batch::{Batch, STAGING_BYTES};
-use super::buffer::{Buffer, Placement};
+use super::bind::{Binder, Writes};
+use super::commands::{Attachments, Bound, Triangles};
 use super::device::Device;
-use super::guest::GuestBuffer;
-use super::pipeline::Pipeline;
+use super::format::HostFormat;
+use super::guest::{self, GuestBuffer};
+use super::pipeline::{GraphicsState, Pipelines, StageCode};
+use super::surface::Surface;
 use super::{Error, Settings};
-use crate::executor::{self, Executor, Memory};
-use crate::runtime::{Draw, Layout, Module, Resolved, Runtime, Shader};
+use crate::executor::{self, DrawCall, Executor, Indices, Layouts, Memory, Program};
+use crate::runtime::{self, Layout, Module, Resolved, Runtime, Schedule, Shader};
 
-/// Past this many, the pipelines are dropped and made again as they are needed.
-const MAX_PIPELINES: usize = 4096;
 /// Memory is uploaded in pieces, and those that hold only zeros are left out.
 const PIECE_BYTES: usize = 256 << 10;
-const MAX_WORKSPACE_BYTES: u64 = 1 << 30;
+/// More push constants would only tell the modules of like devices apart.
+const MAX_PUSH_BYTES: u32 = 256;
 
-/// Runs dispatches on a Vulkan device, many to a submission.
+/// Runs dispatches and draws on a Vulkan device, many to a submission.
 pub struct DeviceExecutor {
-    batch: Batch,
+    binder: Binder,
+    pipelines: Pipelines,
     device: Arc<Device>,
-    memory: Memory,
-    guest: GuestBuffer,
-    workspace: Option<Arc<Buffer>>,
-    /// By the hash of their module, so a swap that leaves a module as it was costs the driver nothing.
-    pipelines: HashMap<[u8; 32], Arc<Pipeline>>,
-    driver_builds: u64,
-    layout: Layout,
-    resolved: Resolved,
-    has_warned: bool,
+    layouts: Layouts,
+    resolved: [Resolved; 2],
 }
 
 impl DeviceExecutor {
@@ -55,95 +52,129 @@ impl DeviceExecutor {
                 }
             }
         }
-        let (workspace, pipelines, driver_builds, layout, resolved, has_warned) = Default::default();
-        Ok(Self { batch, device, memory, guest, workspace, pipelines, driver_builds, layout, resolved, has_warned })
+        let layouts = Layouts::new(device.adapter.limits.max_push_constants_size.min(MAX_PUSH_BYTES));
+        let (binder, pipelines) = (Binder::new(&device, batch, memory, guest), Pipelines::new(&device));
+        Ok(Self { binder, pipelines, device, layouts, resolved: Default::default() })
     }
 
-    fn record(&mut self, resolved: &Resolved, module: &Module<'_>, groups: [u32; 3]) -> Result<(), Error> {
+    /// Resolves the programs of a dispatch or a draw, and records it with `record`.
+    ///
+    /// A device drops an access past a bound range without a word. So where a buffer reaches outside guest memory, or
+    /// its descriptor lies there, the shader is compiled again to go through the range table, which reports it.
+    fn run<const N: usize>(
+        &mut self,
+        runtime: &Runtime,
+        programs: [Program<'_>; N],
+        call: Option<&DrawCall>,
+        record: impl FnOnce(&mut Self, &[Resolved]) -> Result<(), Error>,
+    ) -> Result<(), executor::Error> {
+        let mut resolved = std::mem::take(&mut self.resolved);
+        let memory = &self.binder.memory;
+        self.layouts.resolve(runtime, programs, call, memory, &mut resolved)?;
+        let leaves: [_; N] = std::array::from_fn(|stage| guest::may_leave(memory, &resolved[stage]));
+        if leaves.contains(&true) {
+            let mut shaders = programs.map(|program| program.shader.clone());
+            for (shader, _) in shaders.iter_mut().zip(leaves).filter(|(_, leaves)| *leaves) {
+                *shader = without_bound_buffers(runtime, shader)?;
+            }
+            let checked: [_; N] = std::array::from_fn(|stage| Program { shader: &shaders[stage], ..programs[stage] });
+            if let Err(cause) = self.layouts.resolve(runtime, checked, call, memory, &mut resolved) {
+                self.layouts.resolve(runtime, programs, call, memory, &mut resolved)?;
+                self.binder.warn(format_args!("accesses outside guest memory are dropped without a report: {cause}"));
+            }
+        }
+        self.binder.make_room(&resolved[..N])?;
+        record(self, &resolved[..N])?;
+        resolved.iter_mut().for_each(Resolved::release);
+        self.resolved = resolved;
+        Ok(())
+    }
+
+    fn record_dispatch(&mut self, resolved: &Resolved, groups: [u32; 3]) -> Result<(), Error> {
         let limit = self.device.adapter.limits.max_compute_work_group_count;
         if groups.iter().zip(limit).any(|(&count, limit)| count > limit) {
             return Err(Error::Limit(format!("{groups:?} workgroups are more than the device's {limit:?}")));
         }
-        let pipeline = self.pipeline(module)?;
-        let words: Vec<u8> = resolved.draw_words().iter().flat_map(|word| word.to_le_bytes()).collect();
-        if !self.batch.has_room(words.len(), module.bindings().map(|binding| binding.count).sum()) {
-            self.batch.submit()?;
+        let (module, mut writes) = (only_module(resolved, Stage::COMPUTE)?, Writes::default());
+        let bound = self.binder.stage((resolved, &module), 0, groups, &mut writes)?;
+        let pipeline = self.pipelines.get(&[code(module, &bound, &self.layouts.compute)], None)?;
+        self.binder.batch.dispatch(&pipeline, bound, groups)?;
+        self.binder.note(writes);
+        Ok(())
+    }
+
+    fn record_draw(&mut self, resolved: &[Resolved], call: &DrawCall) -> Result<(), Error> {
+        let (binder, size) = (&mut self.binder, [call.width, call.height]);
+        let (mut state, mut writes, mut kept) = (GraphicsState::default(), Writes::default(), Vec::new());
+        let mut colors = Vec::new();
+        for (index, target) in call.targets.iter().enumerate() {
+            let format = HostFormat::new(target.format.number()).map_or(vk::Format::UNDEFINED, |it| it.raw);
+            let surface = Surface::target(target.address, format, target.format.layout().bytes(), size);
+            colors.push(binder.target(surface, &mut writes, &mut kept)?);
+            state.targets[index] = (format, resolved[1].color_mask(index));
         }
-        let mut bound = Vec::new();
-        for Binding { role, set, binding, count } in module.bindings() {
-            let ranges = match role {
-                BindingRole::BUFFERS => self.guest_buffers(resolved, count)?,
-                BindingRole::DRAW_WORDS if !words.is_empty() => vec![self.batch.stage(&words)?],
-                BindingRole::RANGE_TABLE => vec![self.guest.table_range()],
-                BindingRole::WORKSPACE => vec![self.workspace(module, groups)?],
-                _ => Vec::new(),
+        state.depth = call.depth.map_or(vk::Format::UNDEFINED, |_| vk::Format::D32_SFLOAT);
+        let depth =
+            call.depth.map(|it| binder.target(Surface::target(it, state.depth, 4, size), &mut writes, &mut kept));
+        let size = vk::Extent2D { width: call.width, height: call.height };
+        let attachments = Attachments { colors, depth: depth.transpose()?, size };
+
+        let mut indices = None;
+        if let Some(range) = call.index_range() {
+            let offset = binder.guest.offset(&binder.memory, range.start, range.end - range.start);
+            let offset = offset.map_err(|cause| Error::Unsupported(format!("the indices' {cause}")))?;
+            let ty = if matches!(call.indices, Some(Indices::U16(_))) {
+                vk::IndexType::UINT16
+            } else {
+                vk::IndexType::UINT32
             };
-            if set != 0 || count == 0 || ranges.len() != count as usize {
-                return Err(Error::Limit(format!(
-                    "the module wants {count} of {role} in set {set}, which its draw lacks"
-                )));
-            }
-            bound.push((binding, ranges));
+            indices = Some((binder.guest.buffer.raw, offset, ty));
+            binder.reach(range, false, &mut writes)?;
         }
-        let buffers = self.workspace.iter().chain([&self.guest.buffer]).cloned();
-        self.batch.dispatch(&pipeline, &bound, buffers, &words, groups)
-    }
 
-    fn pipeline(&mut self, module: &Module<'_>) -> Result<Arc<Pipeline>, Error> {
-        if let Some(pipeline) = self.pipelines.get(&module.hash()) {
-            return Ok(pipeline.clone());
-        }
-        if self.pipelines.len() == MAX_PIPELINES {
-            self.pipelines.clear();
-        }
-        let pipeline = Arc::new(Pipeline::new(&self.device, module)?);
-        self.driver_builds += 1;
-        self.pipelines.insert(module.hash(), pipeline.clone());
-        Ok(pipeline)
-    }
-
-    fn guest_buffers(&mut self, resolved: &Resolved, count: u32) -> Result<Vec<vk::DescriptorBufferInfo>, Error> {
-        let mut ranges = Vec::new();
-        for buffer in resolved.buffers().iter().take(count as usize) {
-            let descriptor = buffer.descriptor;
-            let size = descriptor.size().unwrap_or(1);
-            // The device drops accesses past a bound range without a word, so this is the only report of them.
-            if size > 0
-                && !self.has_warned
-                && let Err(outside) = self.memory.get(descriptor.base(), size)
-            {
-                log::warn!("a buffer's {outside}; accesses outside it are dropped");
-                self.has_warned = true;
-            }
-            ranges.push(self.guest.bind(&self.memory, buffer)?);
-        }
-        Ok(ranges)
-    }
-
-    fn workspace(&mut self, module: &Module<'_>, groups: [u32; 3]) -> Result<vk::DescriptorBufferInfo, Error> {
-        let each = module.property(ModuleProperty::WORKSPACE_BYTES).max(4);
-        let size = groups.into_iter().map(u64::from).fold(each, u64::saturating_mul);
-        let limit = MAX_WORKSPACE_BYTES.min(self.device.adapter.limits.max_storage_buffer_range.into());
-        if size > limit {
-            return Err(Error::Limit(format!(
-                "the LDS that the device lacks takes {size} bytes, past the limit of {limit}"
-            )));
-        }
-        let buffer = match self.workspace.take().filter(|buffer| buffer.size >= size) {
-            Some(buffer) => buffer,
-            None => Arc::new(Buffer::new(&self.device, size, Placement::Device)?),
-        };
-        Ok(vk::DescriptorBufferInfo { buffer: self.workspace.insert(buffer).raw, offset: 0, range: size })
+        let [vertex, pixel] = [only_module(&resolved[0], Stage::VERTEX)?, only_module(&resolved[1], Stage::PIXEL)?];
+        let mut bound = [
+            binder.stage((&resolved[0], &vertex), 0, [1; 3], &mut writes)?,
+            binder.stage((&resolved[1], &pixel), 1, [1; 3], &mut writes)?,
+        ];
+        bound[1].kept.append(&mut kept);
+        let stages = [code(vertex, &bound[0], &self.layouts.vertex), code(pixel, &bound[1], &self.layouts.pixel)];
+        let pipeline = self.pipelines.get(&stages, Some(state))?;
+        let has_side_effects = writes.has_side_effects();
+        let triangles = Triangles { vertices: call.vertices, instances: call.instances, indices, has_side_effects };
+        binder.batch.draw(&pipeline, bound, attachments, &triangles)?;
+        binder.note(writes);
+        Ok(())
     }
 
     /// Submits, and copies what was downloaded into the CPU's view.
     fn collect(&mut self, downloads: &mut Vec<(u64, usize, usize)>) -> Result<(), executor::Error> {
-        self.batch.submit()?;
+        let Binder { batch, memory, .. } = &mut self.binder;
+        batch.submit()?;
         for (address, staged, length) in downloads.drain(..) {
-            self.memory.write(address, self.batch.staged(staged, length)?)?;
+            memory.write(address, batch.staged(staged, length)?)?;
         }
         Ok(())
     }
+}
+
+fn without_bound_buffers(runtime: &Runtime, shader: &Shader) -> Result<Shader, runtime::Error> {
+    let source = shader.source();
+    let target = source.target.clone().with(Feature::BOUND_BUFFERS, 0);
+    runtime.register_again(shader, &source.registers, &target, Schedule::Deferred)
+}
+
+fn only_module(resolved: &Resolved, stage: Stage) -> Result<Module<'_>, Error> {
+    let mut modules = resolved.modules();
+    match (modules.next(), modules.next()) {
+        (Some(module), None) if module.stage() == stage => Ok(module),
+        _ => Err(Error::Unsupported(format!("the shader is not a lone {stage} stage"))),
+    }
+}
+
+fn code<'a>(module: Module<'a>, bound: &Bound<'_>, layout: &Layout) -> StageCode<'a> {
+    let bindings = bound.bindings.iter().map(|(binding, it)| (*binding, it.form().0, it.form().1)).collect();
+    StageCode { module, bindings, push: layout.push_range() }
 }
 
 fn upload(batch: &mut Batch, guest: &GuestBuffer, offset: u64, bytes: &[u8]) -> Result<(), Error> {
@@ -166,13 +197,15 @@ impl Executor for DeviceExecutor {
     }
 
     fn memory(&self) -> &Memory {
-        &self.memory
+        &self.binder.memory
     }
 
     fn write(&mut self, address: u64, bytes: &[u8]) -> Result<(), executor::Error> {
-        let offset = self.guest.offset(&self.memory, address, bytes.len() as u64)?;
-        self.memory.write(address, bytes)?;
-        Ok(upload(&mut self.batch, &self.guest, offset, bytes)?)
+        let Binder { batch, memory, guest, images, .. } = &mut self.binder;
+        let offset = guest.offset(memory, address, bytes.len() as u64)?;
+        memory.write(address, bytes)?;
+        images.give_way(batch, &(address..address + bytes.len() as u64))?;
+        Ok(upload(batch, guest, offset, bytes)?)
     }
 
     fn dispatch(
@@ -182,49 +215,61 @@ impl Executor for DeviceExecutor {
         user_data: &[u32],
         groups: [u32; 3],
     ) -> Result<(), executor::Error> {
-        let mut resolved = std::mem::take(&mut self.resolved);
-        runtime.resolve(shader, &Draw { user_data, layout: &self.layout }, &mut &self.memory, &mut resolved)?;
-        if let Some(failed) = resolved.failed_reads().first().filter(|_| !self.has_warned) {
-            log::warn!("the shader may read {:#x}, which is not in guest memory and gives zero", failed.start);
-            self.has_warned = true;
+        self.run(runtime, [Program { shader, user_data }], None, |this, resolved| {
+            if groups.contains(&0) { Ok(()) } else { this.record_dispatch(&resolved[0], groups) }
+        })
+    }
+
+    fn draw(&mut self, runtime: &Runtime, stages: [Program<'_>; 2], call: &DrawCall) -> Result<(), executor::Error> {
+        call.check(&self.binder.memory).map_err(executor::Error::draw)?;
+        if let Some(lacks) = self.device.adapter.info.lacks_for_draws {
+            return Err(Error::Unsupported(format!("the device cannot draw, as it lacks {lacks}")).into());
         }
-        if !groups.contains(&0) {
-            resolved.modules().try_for_each(|module| self.record(&resolved, &module, groups))?;
-        }
-        resolved.release();
-        self.resolved = resolved;
-        Ok(())
+        self.run(runtime, stages, Some(call), |this, resolved| {
+            if call.vertices == 0 || call.instances == 0 { Ok(()) } else { this.record_draw(resolved, call) }
+        })
     }
 
     fn finish(&mut self, read: &[Range<u64>]) -> Result<Option<u64>, executor::Error> {
         let mut downloads = Vec::new();
         for range in read {
-            let start = self.guest.offset(&self.memory, range.start, range.end.saturating_sub(range.start))?;
+            let Binder { batch, memory, guest, images, .. } = &mut self.binder;
+            let start = guest.offset(memory, range.start, range.end.saturating_sub(range.start))?;
+            images.write_back(batch, range, &[])?;
             for address in range.clone().step_by(STAGING_BYTES) {
                 let length = (range.end - address).min(STAGING_BYTES as u64) as usize;
-                if !self.batch.has_room(length, 0) {
+                if !self.binder.batch.has_room(length, 0) {
                     self.collect(&mut downloads)?;
                 }
-                let staged = self.batch.download(&self.guest.buffer, start + (address - range.start), length)?;
-                downloads.push((address, staged, length));
+                let Binder { batch, guest, .. } = &mut self.binder;
+                downloads.push((
+                    address,
+                    batch.download(&guest.buffer, start + (address - range.start), length)?,
+                    length,
+                ));
             }
         }
-        if !self.batch.has_room(range_table::RANGES, 0) {
+        if !self.binder.batch.has_room(range_table::RANGES, 0) {
             self.collect(&mut downloads)?;
         }
-        let staged = self.batch.download(&self.guest.buffer, 0, range_table::RANGES)?;
+        let staged = self.binder.batch.download(&self.binder.guest.buffer, 0, range_table::RANGES)?;
         self.collect(&mut downloads)?;
-        let header = self.batch.staged(staged, range_table::RANGES)?;
+        let Binder { batch, guest, fault, .. } = &mut self.binder;
+        let (header, of_an_image) = (batch.staged(staged, range_table::RANGES)?, fault.take());
         if header[range_table::FAULTED..][..4] == [0; 4] {
-            return Ok(None);
+            return Ok(of_an_image);
         }
         let address = header[range_table::FAULT_ADDRESS..].first_chunk().copied().map(u64::from_le_bytes);
-        upload(&mut self.batch, &self.guest, 0, &self.guest.table[..range_table::RANGES])?;
+        upload(batch, guest, 0, &guest.table[..range_table::RANGES])?;
         Ok(address)
     }
 
     fn driver_builds(&self) -> u64 {
-        self.driver_builds
+        self.pipelines.builds
+    }
+
+    fn gpu_time(&self) -> Duration {
+        self.binder.batch.gpu_time
     }
 
     fn validation_messages(&self) -> u64 {

@@ -1,9 +1,10 @@
 //! Guest memory on the device: one buffer that holds the range table, and then every region.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use ash::vk;
-use hotshade_plugin_api::compile::{Feature, range_table};
+use hotshade_plugin_api::compile::{Feature, RangeCheck, range_table};
 
 use super::Error;
 use super::batch::ALIGNMENT;
@@ -22,6 +23,31 @@ pub struct GuestBuffer {
     /// What a buffer with no bytes is bound to.
     nothing: vk::DescriptorBufferInfo,
     max_range: u64,
+}
+
+/// The guest memory that a buffer stands for. Where only the index is checked, that is its records.
+pub fn extent(buffer: &runtime::Buffer) -> Range<u64> {
+    let (descriptor, shape) = (buffer.descriptor, buffer.descriptor.shape(false));
+    let records = u64::from(descriptor.records()) * u64::from(shape.stride());
+    let size = match (buffer.size, descriptor.size()) {
+        (Some(0), _) => 0,
+        // Less the rounding, which may pass the end of a region.
+        (Some(bound), own) => {
+            let flat = records.max(descriptor.records().into());
+            (buffer.address + bound - descriptor.base()).min(own.unwrap_or(0).max(flat))
+        }
+        (None, _) if shape.range_check() == RangeCheck::NotEmpty => u64::MAX,
+        (None, own) => own.unwrap_or(records).max(1),
+    };
+    descriptor.base()..descriptor.base().saturating_add(size)
+}
+
+/// Whether a shader could leave guest memory through one of its bound buffers, or to fetch the descriptor of one.
+pub fn may_leave(memory: &Memory, resolved: &runtime::Resolved) -> bool {
+    resolved.buffers().iter().map(extent).any(|range| match range.end - range.start {
+        0 => !resolved.failed_reads().is_empty(),
+        size => memory.get(range.start, size).is_err(),
+    })
 }
 
 impl GuestBuffer {

@@ -4,12 +4,20 @@
 
 mod adapter;
 mod batch;
+mod bind;
 mod buffer;
+mod commands;
 mod device;
 mod executor;
+mod features;
+mod format;
 mod guest;
+mod image;
+mod images;
 mod instance;
 mod pipeline;
+mod sampler;
+mod surface;
 
 use std::time::Duration;
 
@@ -62,6 +70,9 @@ pub enum Error {
         /// The name of its `VkResult`.
         result: String,
     },
+    /// The work needs something that the device, or this executor, does not have.
+    #[error("{0}")]
+    Unsupported(String),
     /// The work is more than the device can take.
     #[error("{0}")]
     Limit(String),

@@ -81,15 +81,17 @@ fn an_access_outside_guest_memory_is_dropped_and_reported() {
 }
 
 #[test]
-fn a_descriptor_that_reaches_past_guest_memory_or_misses_it_harms_nothing() {
+fn a_descriptor_that_reaches_past_guest_memory_is_reported_only_if_an_access_does() {
     let folder = tempfile::tempdir().unwrap();
-    for (base, first_changed) in [(4 + 4 * 60, 60), (0x10_0000, 70)] {
-        let output =
-            succeed(on(&folder, "run", &job(DOUBLE_AND_ADD, [base, 2, !3, RAW_BUFFER])).args(["--validate", "--json"]));
-        let report: Value = serde_json::from_slice(&output.stdout).unwrap();
-        let expected = (0..70u32).map(|index| index.checked_sub(first_changed).map_or(100, |lane| 200 + lane));
-        assert_eq!(report["read"][0]["hex"], hex(expected));
-        assert!(String::from_utf8_lossy(&output.stderr).contains("not all in guest memory"));
+    // The 64 lanes stay within memory, pass its end, or miss it.
+    for (base, changed, outside) in [(4, 0..64, 0..0), (4 + 4 * 60, 60..70, 284..500), (0x1000, 0..0, 0x1000..0x1100)] {
+        for flag in ["--validate", "--interpret"] {
+            let report = json(on(&folder, "run", &job(DOUBLE_AND_ADD, [base, 2, !3, RAW_BUFFER])).arg(flag));
+            let expected = (0..70u32).map(|it| if changed.contains(&it) { 200 + it - changed.start } else { 100 });
+            assert_eq!(report["read"][0]["hex"], hex(expected), "{base} {flag}");
+            let fault = report["fault"].as_str().map(|text| u64::from_str_radix(&text[2..], 16).unwrap() - (2 << 32));
+            assert!(fault.map_or(outside.is_empty(), |it| outside.contains(&it)), "{base} {flag}: {fault:?}");
+        }
     }
 }
 
@@ -149,10 +151,7 @@ fn each_failure_ends_in_one_line_with_its_cause() {
         run(&good, &["--timeout", "0.5"]).ends_with("the device did not finish within 500ms; the shader may never end")
     );
     good["dispatch"] = Value::Null;
-    assert_eq!(run(&good, &[]), "error: job.json: dispatch: missing, so there is nothing to run");
-    good["draw"] = json!({"vertices": 3, "width": 1, "height": 1});
-    good["shaders"] = json!([{"stage": "vertex", "address": 4096}, {"stage": "pixel", "address": 4096}]);
-    assert_eq!(run(&good, &[]), "error: job.json: draw: draws are not supported; only a dispatch can be run");
+    assert_eq!(run(&good, &[]), "error: job.json: dispatch: missing, as is a draw, so there is nothing to run");
 }
 
 #[test]
