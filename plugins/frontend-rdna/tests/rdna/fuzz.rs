@@ -4,9 +4,10 @@ use std::rc::Rc;
 
 use fastrand::Rng;
 use hotshade_frontend_rdna::disassemble;
-use hotshade_plugin_api::compile::register;
+use hotshade_plugin_api::compile::{Role, register};
 use hotshade_plugin_api::ir::verify;
 
+use crate::draw::{Scene, scene};
 use crate::model_scalar::BITWISE;
 use crate::numbers::truncated;
 use crate::wave::{self, Case, EXEC, VCC, Wave, case, name, registers, translate};
@@ -122,12 +123,14 @@ fn random_instruction(random: &mut Rng) -> [u32; 2] {
         (0xbe80_0000, 9),
         (0xbf00_0000, 11),
         (0xbf80_0000, 11),
+        (0xc800_0000, 6),
         (0xcc00_0000, 10),
         (0xd400_0000, 6),
         (0xd800_0000, 6),
         (0xdc00_0000, 7),
         (0xe000_0000, 4),
         (0xf000_0000, 5),
+        (0xf800_0000, 6),
     ];
     let (start, fixed) = starts[random.usize(..starts.len())];
     let mut word = || random.u32(..) & if random.bool() { random.u32(..) } else { u32::MAX };
@@ -138,6 +141,21 @@ fn random_instruction(random: &mut Rng) -> [u32; 2] {
         _ => {}
     }
     [first, second]
+}
+
+fn any_scene(random: &mut Rng) -> Scene {
+    let ids = [
+        register::SPI_PS_INPUT_ADDR,
+        register::SPI_SHADER_COL_FORMAT,
+        register::SPI_SHADER_Z_FORMAT,
+        register::DB_SHADER_CONTROL,
+        register::PA_CL_VS_OUT_CNTL,
+        register::SPI_INTERP_CONTROL_0,
+        register::VGT_PRIMITIVEID_EN,
+    ];
+    let ids = ids.into_iter().chain((0..32).map(|attribute| register::SPI_PS_INPUT_CNTL_0 + 4 * attribute));
+    let scene = scene("", |_, _| [0; 4]).with(register::VGT_SHADER_STAGES_EN, random.u32(..2) << 13);
+    ids.fold(scene, |scene, id| scene.with(id, random.u32(..) & random.u32(..)))
 }
 
 #[test]
@@ -159,7 +177,12 @@ fn arbitrary_words_give_a_refusal_or_sound_ir() {
         let mut registers = registers(lanes);
         let mode = registers.iter_mut().find(|it| it.id == register::COMPUTE_PGM_RSRC1).unwrap();
         mode.value = if random.bool() { random.u32(..) } else { mode.value };
-        if let Ok(function) = translate(&code, &registers) {
+        let outcome = match seed % 4 {
+            0 | 1 => translate(&code, &registers),
+            2 => any_scene(random).translate(Role::VERTEX, &code, lanes == 64),
+            _ => any_scene(random).translate(Role::PIXEL, &code, lanes == 64),
+        };
+        if let Ok(function) = outcome {
             let listing = || disassemble(&code, lanes == 64).map(|line| line.text + "\n").collect::<String>();
             verify(&function).unwrap_or_else(|error| panic!("seed {seed}: {error}\n{}", listing()));
             accepted += 1;

@@ -4,15 +4,18 @@
 //! is assembled by LLVM, lowered, and run in the IR's interpreter, and must change the wave as its model does.
 
 mod decoder;
+mod draw;
 mod flow;
 mod fuzz;
 mod llvm;
 mod model_float;
+mod model_images;
 mod model_integer;
 mod model_lanes;
 mod model_memory;
 mod model_modifiers;
 mod model_scalar;
+mod model_stages;
 mod numbers;
 mod wave;
 
@@ -55,6 +58,16 @@ fn branches_calls_and_jump_tables() {
     wave::check(flow::cases, 12);
 }
 
+#[test]
+fn vertex_and_pixel_shaders() {
+    draw::check(&model_stages::scenes());
+}
+
+#[test]
+fn image_instructions() {
+    draw::check(&model_images::scenes());
+}
+
 /// With `UPDATE_TESTED=1`, this rewrites the list.
 #[test]
 fn coverage_names_the_opcodes_that_have_cases() {
@@ -68,7 +81,10 @@ fn coverage_names_the_opcodes_that_have_cases() {
         flow::cases,
     ];
     let cases: Vec<_> = families.iter().flat_map(|cases| [32, 64].map(cases)).flatten().collect();
-    let words = cases.iter().flat_map(|case| case.text.split_whitespace()).map(decoder::mnemonic);
+    let scenes = [model_stages::scenes(), model_images::scenes()].concat();
+    let texts =
+        cases.iter().map(|case| &case.text).chain(scenes.iter().flat_map(|scene| [&scene.vertex, &scene.pixel]));
+    let words = texts.flat_map(|text| text.split_whitespace()).map(decoder::mnemonic);
     let used: BTreeSet<_> = words.flat_map(|word| ["_b32", "_b64"].map(|width| word.replace("_bW", width))).collect();
     let tested: Vec<_> = opcodes().map(|opcode| opcode.mnemonic).filter(|name| used.contains(*name)).collect();
     if std::env::var_os("UPDATE_TESTED").is_some() {
