@@ -28,13 +28,10 @@ impl Pass for Copies {
             return Ok(false);
         }
         let (mut copies, mut phis) = (Vec::new(), Vec::new());
-        for (value, inst) in function.placed() {
-            match inst.op {
-                Op::COPY => copies.push(value),
-                Op::PHI => phis.push(value),
-                _ => {}
-            }
+        if function.may_have(Op::COPY) {
+            copies.extend(function.placed().filter(|(_, inst)| inst.op == Op::COPY).map(|(value, _)| value));
         }
+        function.blocks().for_each(|block| phis.extend(function.phis(block)));
         copies.iter().for_each(|copy| function.replace_with_value(*copy, function.operands(*copy)[0]));
         let mut changed = !copies.is_empty();
         for _ in 0..MAX_ROUNDS {

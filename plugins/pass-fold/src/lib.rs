@@ -45,7 +45,9 @@ impl Pass for Fold {
             if lost_edges {
                 function.remove_unreachable();
             }
-            function.update_phis();
+            if changed {
+                function.update_all_operands();
+            }
             let is_settled = |phi: &Value| {
                 function.block_of(*phi).is_some()
                     && only_value(function, *phi, function.operands(*phi).iter().copied()).is_some()
@@ -76,7 +78,7 @@ impl Sweep<'_> {
             return;
         }
         let mut next = self.function.first(block);
-        while let Some(value) = next {
+        while let Some(value) = rules::next_candidate(self.function, next) {
             next = self.function.next(value);
             if self.changed {
                 self.function.update_operands(value);
@@ -84,8 +86,7 @@ impl Sweep<'_> {
             match self.function[value].op {
                 Op::PHI => self.fold_phi(value, block),
                 Op::BRANCH => self.fold_branch(value),
-                _ if rules::may_fold(self.function, value) => self.fold_inst(value),
-                _ => {}
+                _ => self.fold_inst(value),
             }
         }
     }

@@ -20,19 +20,33 @@ pub enum Folded {
     Ternary(Op, [Value; 3]),
 }
 
-/// Rules out most instructions of a typical shader at a glance.
+/// Passes over what cannot fold, which is most of a typical shader.
 #[inline]
-pub fn may_fold(function: &Function, value: Value) -> bool {
-    let is = |op, operand: Value| function[operand].op == op;
-    match (function[value].op, function.operands(value)) {
-        (op, &[first, ..]) if (Op::FADD..=Op::F32_TO_F16_TRUNC).contains(&op) => {
-            is(Op::CONST, first) && function.operands(value).iter().all(|operand| is(Op::CONST, *operand))
+pub fn next_candidate(function: &Function, mut next: Option<Value>) -> Option<Value> {
+    while !may_fold(function, next?) {
+        next = function.next(next?);
+    }
+    next
+}
+
+/// An operand may still be a copy, which can stand for anything.
+#[inline(always)]
+fn may_fold(function: &Function, value: Value) -> bool {
+    let is = |op, operand: &Value| [op, Op::COPY].contains(&function[*operand].op);
+    match function[value].op {
+        op if (Op::FADD..=Op::F32_TO_F16_TRUNC).contains(&op) => {
+            function.operands(value).iter().all(|it| is(Op::CONST, it))
         }
-        (Op::EXTRACT, &[words]) => is(Op::WORDS, words),
-        (Op::SELECT, &[mask, on, off]) if function[value].ty != Type::MASK => {
+        Op::EXTRACT => function.may_have(Op::WORDS) && is(Op::WORDS, &function.operands(value)[0]),
+        Op::SELECT
+            if function[value].ty != Type::MASK
+                && let [mask, on, off] = function.operands(value) =>
+        {
             on == off || is(Op::CONST, mask) || is(Op::CONST, on) || is(Op::SELECT, on) || is(Op::SELECT, off)
         }
-        (op, operands) => !operands.is_empty() && !(Op::DESCRIPTOR..=Op::LOAD).contains(&op),
+        op => {
+            !(Op::DESCRIPTOR..=Op::LOAD).contains(&op) && !(Op::IMAGE..=Op::COEFFICIENT).contains(&op) && op != Op::JUMP
+        }
     }
 }
 

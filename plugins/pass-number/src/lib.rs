@@ -5,7 +5,7 @@
 
 use hotshade_plugin_api::compile::{Pass, Refusal, Target};
 use hotshade_plugin_api::ir::analysis::{Dominators, Flow};
-use hotshade_plugin_api::ir::{Effect, Function, Op, Value};
+use hotshade_plugin_api::ir::{Effect, Function, Op, Slot, Value};
 use hotshade_plugin_api::{Options, Plugin};
 
 /// How far a search of the table goes. Past that a chance is missed, and no input can make the pass slow.
@@ -36,12 +36,8 @@ impl Pass for Number {
         let mut changed = false;
         for &block in flow.order() {
             let mut next = function.first(block);
-            while let Some(value) = next {
+            while let Some(value) = next_numbered(function, next) {
                 next = function.next(value);
-                let op = function[value].op;
-                if !is_numbered(op) {
-                    continue;
-                }
                 let mut newest = newest_operand(function, value);
                 if newest.is_none() {
                     function.update_operands(value);
@@ -70,11 +66,23 @@ impl Pass for Number {
     }
 }
 
-/// Float sums and products are the bulk of a shader, and no compiler computes one of them twice.
 #[inline]
+fn next_numbered(function: &Function, mut next: Option<Value>) -> Option<Value> {
+    while !is_numbered(function[next?].op) {
+        next = function.next(next?);
+    }
+    next
+}
+
+/// This leaves out the bulk of a shader. No compiler computes a float sum or product twice, a load's words are taken
+/// out once, and a place is part of its access.
+#[inline(always)]
 fn is_numbered(op: Op) -> bool {
-    !matches!(op, Op::PHI | Op::COPY | Op::FADD | Op::FSUB | Op::FMUL | Op::FMA | Op::FMAD)
+    let is_arithmetic = matches!(op, Op::FADD | Op::FSUB | Op::FMUL | Op::FMA | Op::FMAD);
+    !is_arithmetic
+        && !matches!(op, Op::PHI | Op::COPY | Op::EXTRACT)
         && op.info().effect == Effect::Pure
+        && op.info().result != Slot::Place
 }
 
 /// The highest operand that is not a constant, or else zero. `None` if an operand has been replaced.

@@ -10,7 +10,7 @@ mod within;
 
 use hotshade_plugin_api::compile::{Pass, Refusal, Target};
 use hotshade_plugin_api::ir::analysis::Flow;
-use hotshade_plugin_api::ir::{Effect, Function, Lanes, Op, Type, Value};
+use hotshade_plugin_api::ir::{Effect, Function, Inst, Lanes, Op, Type, Value};
 use hotshade_plugin_api::{Options, Plugin};
 
 use within::is_within;
@@ -32,12 +32,25 @@ impl Plugin for Selects {
 
 impl Pass for Selects {
     fn run(&self, function: &mut Function, _: &Target) -> Result<bool, Refusal> {
-        let is_candidate = |op, ty| op == Op::SELECT || op == Op::AND && ty == Type::MASK;
-        let may_have_one = function.may_have(Op::SELECT) || function.may_have(Op::AND);
-        if !may_have_one || !function.placed().any(|(_, inst)| is_candidate(inst.op, inst.ty)) {
+        if !function.may_have(Op::SELECT) && !function.may_have(Op::AND) {
             return Ok(false);
         }
-        let replacements = Walk::replacements(function);
+        let (mut candidates, mut has_exec) = (0, false);
+        for (value, inst) in function.placed() {
+            match inst.op {
+                _ if is_candidate(inst) => candidates += 1,
+                Op::ANY => has_exec = true,
+                op if takes_mask(op) => {
+                    has_exec |= function.operands(value).last().is_some_and(|mask| function[*mask].op != Op::CONST)
+                }
+                _ => {}
+            }
+        }
+        // Where no mask guards an access or a branch, the selects are the guest's own, and its compiler needed them.
+        if candidates == 0 || !has_exec {
+            return Ok(false);
+        }
+        let replacements = Walk::replacements(function, candidates);
         replacements.iter().for_each(|(value, other)| function.replace_with_value(*value, *other));
         if !replacements.is_empty() {
             function.update_all_operands();
@@ -46,12 +59,32 @@ impl Pass for Selects {
     }
 }
 
-/// The lanes in which a value is read.
-#[derive(Clone, Copy, PartialEq)]
-enum Read {
-    Never,
-    Within(Value),
-    Everywhere,
+#[inline]
+fn is_candidate(inst: &Inst) -> bool {
+    inst.op == Op::SELECT || inst.op == Op::AND && inst.ty == Type::MASK
+}
+
+/// Whether an op's last operand says which lanes take part.
+#[inline]
+fn takes_mask(op: Op) -> bool {
+    matches!(op, Op::LOAD | Op::STORE | Op::LOAD_FORMATTED | Op::STORE_FORMATTED | Op::ATOMIC | Op::EXPORT)
+}
+
+/// The lanes in which a value is read: those of a mask, none or all. It is one word, which compares quickly.
+#[derive(Clone, Copy, PartialEq, Eq)]
+struct Read(u32);
+
+impl Read {
+    const NEVER: Read = Read(u32::MAX - 1);
+    const EVERYWHERE: Read = Read(u32::MAX);
+
+    fn within(mask: Value) -> Read {
+        Read(mask.0)
+    }
+
+    fn mask(self) -> Option<Value> {
+        (self.0 < Self::NEVER.0).then_some(Value(self.0))
+    }
 }
 
 struct Walk<'f> {
@@ -63,12 +96,12 @@ struct Walk<'f> {
 }
 
 impl Walk<'_> {
-    fn replacements(function: &Function) -> Vec<(Value, Value)> {
+    fn replacements(function: &Function, mut candidates: usize) -> Vec<(Value, Value)> {
         let flow = Flow::new(function);
-        let reads = &mut vec![(Read::Never, 0); function.value_count()];
+        let reads = &mut vec![(Read::NEVER, 0); function.value_count()];
         let mut walk = Walk { function, reads, position: 0, replacements: Vec::new() };
         for phi in flow.order().iter().flat_map(|block| function.phis(*block)) {
-            function.operands(phi).iter().for_each(|input| walk.read(*input, Read::Everywhere));
+            function.operands(phi).iter().for_each(|input| walk.read(*input, Read::EVERYWHERE));
         }
         // The loops round the current block, as the positions of their head and of their last branch back to it.
         let mut loops: Vec<(u32, u32)> = Vec::new();
@@ -80,33 +113,42 @@ impl Walk<'_> {
             let loop_end = loops.last().map_or(u32::MAX, |(_, end)| *end);
             for value in std::iter::successors(function.last(*block), |value| function.previous(*value)) {
                 let (read, last) = walk.reads[value.index()];
-                walk.visit(value, if last > loop_end { Read::Everywhere } else { read });
+                let (inst, read) = (&function[value], if last > loop_end { Read::EVERYWHERE } else { read });
+                let info = inst.op.info();
+                if info.effect == Effect::Pure
+                    && matches!(info.lanes, Lanes::Each | Lanes::Differ)
+                    && !is_candidate(inst)
+                {
+                    if read != Read::NEVER {
+                        walk.read_operands(value, read);
+                    }
+                    continue;
+                }
+                if info.effect != Effect::Pure || read != Read::NEVER {
+                    walk.visit_masked(value, read);
+                }
+                candidates -= usize::from(is_candidate(inst));
+                if candidates == 0 {
+                    return walk.replacements;
+                }
             }
         }
         walk.replacements
     }
 
-    #[inline]
-    fn visit(&mut self, value: Value, read: Read) {
-        let function = self.function;
-        let (inst, operands) = (&function[value], function.operands(value));
-        let info = inst.op.info();
-        match (info.effect, info.lanes, inst.op) {
-            (Effect::Pure, _, _) if read == Read::Never => {}
-            (_, _, Op::SELECT | Op::AND) | (Effect::Reads | Effect::Writes, _, _) => self.visit_masked(value, read),
-            (Effect::Pure, Lanes::Each | Lanes::Differ, _) => {
-                operands.iter().for_each(|operand| self.read(*operand, read))
-            }
-            _ => operands.iter().for_each(|operand| self.read(*operand, Read::Everywhere)),
+    #[inline(always)]
+    fn read_operands(&mut self, value: Value, lanes: Read) {
+        for operand in self.function.operands(value) {
+            self.read(*operand, lanes);
         }
     }
 
-    /// Visits an op that may have a mask, outside which it reads less.
+    /// Visits an op that may read fewer lanes than it gives, or more.
     #[inline(never)]
     fn visit_masked(&mut self, value: Value, read: Read) {
         let function = self.function;
         let (inst, operands) = (&function[value], function.operands(value));
-        let covers = |mask| matches!(read, Read::Within(lanes) if is_within(function, lanes, mask));
+        let covers = |mask| read.mask().is_some_and(|lanes| is_within(function, lanes, mask));
         match (inst.op, operands) {
             (Op::SELECT, &[mask, on, _]) if covers(mask) => self.replace(value, on, read),
             (Op::SELECT, &[mask, on, off]) => {
@@ -126,26 +168,23 @@ impl Walk<'_> {
                     self.read(newer, self.narrowed(read, older));
                 }
             }
-            (
-                Op::LOAD | Op::STORE | Op::LOAD_FORMATTED | Op::STORE_FORMATTED | Op::ATOMIC | Op::EXPORT,
-                [rest @ .., mask],
-            ) => {
-                self.read(*mask, Read::Everywhere);
-                let lanes = self.narrowed(Read::Everywhere, *mask);
+            (op, [rest @ .., mask]) if takes_mask(op) => {
+                self.read(*mask, Read::EVERYWHERE);
+                let lanes = self.narrowed(Read::EVERYWHERE, *mask);
                 rest.iter().for_each(|operand| self.read(*operand, lanes));
             }
-            (Op::AND | Op::SAMPLE_AT, _) => operands.iter().for_each(|operand| self.read(*operand, read)),
-            _ => operands.iter().for_each(|operand| self.read(*operand, Read::Everywhere)),
+            (Op::SAMPLE_AT, _) => self.read_operands(value, read),
+            _ => self.read_operands(value, Read::EVERYWHERE),
         }
     }
 
     /// The lanes that are both read and in a mask lie within either. What is read is kept if the mask is unrelated,
     /// since it tends to be EXEC, and the mask some condition.
     fn narrowed(&self, read: Read, mask: Value) -> Read {
-        match read {
+        match read.mask() {
             _ if self.function[mask].op == Op::CONST => read,
-            Read::Within(lanes) if !is_within(self.function, mask, lanes) => read,
-            _ => Read::Within(mask),
+            Some(lanes) if !is_within(self.function, mask, lanes) => read,
+            _ => Read::within(mask),
         }
     }
 
@@ -154,23 +193,24 @@ impl Walk<'_> {
         self.read(other, read);
     }
 
-    #[inline]
+    #[inline(always)]
     fn read(&mut self, value: Value, lanes: Read) {
-        match &mut self.reads[value.index()] {
-            unread @ (Read::Never, _) => *unread = (lanes, self.position),
-            (Read::Everywhere, _) => {}
-            (known, _) if *known == lanes => {}
-            (known, _) => *known = Self::union(self.function, value, *known, lanes),
+        let (known, last) = &mut self.reads[value.index()];
+        if *known == Read::NEVER {
+            (*known, *last) = (lanes, self.position);
+        } else if *known != lanes && *known != Read::EVERYWHERE {
+            *known = Self::union(self.function, value, *known, lanes);
         }
     }
 
     #[inline(never)]
     fn union(function: &Function, value: Value, a: Read, b: Read) -> Read {
-        match (a, b) {
-            (Read::Within(a), Read::Within(b)) if function[value].op != Op::CONST => {
-                within::covering(function, a, b).map_or(Read::Everywhere, Read::Within)
+        match (a.mask(), b.mask()) {
+            _ if b == Read::NEVER => a,
+            (Some(a), Some(b)) if function[value].op != Op::CONST => {
+                within::covering(function, a, b).map_or(Read::EVERYWHERE, Read::within)
             }
-            _ => Read::Everywhere,
+            _ => Read::EVERYWHERE,
         }
     }
 }

@@ -1,6 +1,6 @@
 //! Float arithmetic and conversions that take more than one IR op.
 
-use hotshade_plugin_api::ir::{FloatMode, Value};
+use hotshade_plugin_api::ir::{FloatMode, Op, Value};
 
 use super::format::Format;
 use super::{Lowerer, Sources};
@@ -101,7 +101,7 @@ pub fn class(l: &mut Lowerer, inst: &Instruction) {
 
 /// Whether z is the major axis of a direction, and, failing that, y.
 fn major_axis(l: &mut Lowerer, direction: Sources) -> (Value, Value) {
-    let [x, y, z] = direction.map(|component| l.fabs(component));
+    let [x, y, z] = direction.map(|component| l.shared_value(Op::FABS, [component]));
     (ir!(l, (and (fcmp GE z x) (fcmp GE z y))), ir!(l, (fcmp GE y x)))
 }
 

@@ -17,6 +17,10 @@ impl Lowerer<'_> {
     pub(super) fn scalar_arithmetic(&mut self, inst: &Instruction) {
         self.modifiers = Modifiers::default();
         let sources = self.scalar_sources(inst);
+        // Compilers make constants this way, to save a literal.
+        if self.known(sources[0]).is_some() && self.known(sources[1]).is_some() {
+            self.compute_constants(true);
+        }
         let result = self.compute(&inst.row.lowering, sources);
         if inst.dst[0].ty == Type::Scc {
             return self.set_scc(Slot::of(result));
