@@ -84,7 +84,7 @@ impl Folder {
             stats.bytes += pack.summary.bytes;
             stats.superseded += u64::from(pack.summary.entries);
             self.store.for_live(pack.name, |live| {
-                if !live.is_served {
+                if !live.is_served() {
                     return;
                 }
                 stats.superseded -= 1;

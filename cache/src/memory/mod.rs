@@ -3,14 +3,16 @@
 mod cell;
 mod flights;
 mod payload;
+mod prefetch;
 mod slots;
 mod table;
 
 pub(crate) use flights::Flights;
 pub(crate) use payload::Payload;
 pub use payload::{Bytes, Object};
+pub(crate) use prefetch::claim_line;
+pub(crate) use slots::Slots;
 pub use slots::{Handle, Pin};
-pub(crate) use slots::{Slots, claim_line};
 pub(crate) use table::Table;
 
 use crate::key::Hash;

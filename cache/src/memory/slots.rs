@@ -13,6 +13,7 @@ use std::ptr::NonNull;
 use super::Hash;
 use super::cell::{Cell, Closed};
 use super::payload::Payload;
+use super::prefetch::claim_line;
 use super::sync::Ordering::{Acquire, Relaxed, Release};
 use super::sync::{Arc, AtomicPtr, AtomicU32, AtomicU64, CHUNK, CHUNKS, null_pointers};
 
@@ -91,16 +92,6 @@ unsafe impl Sync for Pin {}
 thread_local! {
     /// Only orders uses. A fiber that moves to another thread makes that order a little less exact.
     static TICK: std::cell::Cell<u32> = const { std::cell::Cell::new(0) };
-}
-
-/// Has the processor fetch the cache line at any address, for writing.
-#[inline(always)]
-pub(crate) fn claim_line<T>(_address: *const T) {
-    // SAFETY: a prefetch changes nothing and never faults, and every x86-64 processor runs this one or ignores it.
-    #[cfg(all(target_arch = "x86_64", not(miri)))]
-    unsafe {
-        std::arch::asm!("prefetchw [{}]", in(reg) _address, options(nostack, preserves_flags, readonly));
-    }
 }
 
 impl Slot {
@@ -212,9 +203,11 @@ impl Slots {
         if !slot.cell.pins().sit() {
             return None;
         }
-        slot.stamp();
         if slot.cell.pins().needs_listing() {
+            std::hint::cold_path();
             self.list_unless_listed(slot, index);
+        } else {
+            slot.stamp();
         }
         Some(Pin { slot: place, handle: handle.0 })
     }

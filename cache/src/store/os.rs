@@ -49,19 +49,14 @@ mod platform {
     pub fn read(file: &File, offset: u64, len: usize) -> io::Result<Vec<u8>> {
         let mut bytes = super::buffer(len)?;
         while bytes.len() < len {
-            let done = bytes.len();
-            let at = libc::off_t::try_from(offset + done as u64).map_err(|_| io::ErrorKind::UnexpectedEof)?;
-            let spare = &mut bytes.spare_capacity_mut()[..len - done];
-            // SAFETY: the kernel writes at most `spare.len()` bytes, into memory that the vector owns.
-            let got = unsafe { libc::pread(file.as_raw_fd(), spare.as_mut_ptr().cast(), spare.len(), at) };
-            match usize::try_from(got).map_err(|_| io::Error::last_os_error()) {
+            let at = offset + bytes.len() as u64;
+            match rustix::io::pread(file, rustix::buffer::spare_capacity(&mut bytes), at) {
                 Ok(0) => return Err(io::ErrorKind::UnexpectedEof.into()),
-                // SAFETY: the kernel has just initialised `got` more bytes.
-                Ok(got) => unsafe { bytes.set_len(done + got) },
-                Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
-                Err(error) => return Err(error),
+                Ok(_) | Err(rustix::io::Errno::INTR) => {}
+                Err(error) => return Err(error.into()),
             }
         }
+        bytes.truncate(len);
         Ok(bytes)
     }
 

@@ -6,6 +6,7 @@ use hotshade_plugin_api::policy::{self, PackFlags};
 
 use super::Store;
 use super::format::{KindTag, MAX_ROWS, Row};
+use super::index::{Index, Listing};
 use super::name::{PackName, Stage, now_ms};
 use crate::codec::{Codec, Encoding};
 
@@ -36,11 +37,16 @@ pub(crate) struct PackSurvey {
 pub(crate) struct Live<'a> {
     pub row: &'a Row,
     pub kind: &'a KindTag,
-    /// If not, an open pack has a newer copy.
-    pub is_served: bool,
+    listing: &'a Listing,
+    index: &'a Index,
 }
 
 impl Live<'_> {
+    /// If not, an open pack has a newer copy.
+    pub fn is_served(&self) -> bool {
+        self.index.is_served(self.listing, self.row)
+    }
+
     pub fn is_compressible(&self) -> bool {
         self.row.encoding == Encoding::Plain && self.kind.codec != Codec::None
     }
@@ -96,7 +102,7 @@ impl Store {
         let outdated: Vec<bool> = listing.contents.kinds.iter().map(is_outdated).collect();
         for row in &listing.contents.rows {
             if !outdated[usize::from(row.kind)] && index.is_live(listing, row) {
-                visit(Live { row, kind: listing.contents.kind(row), is_served: index.is_served(listing, row) });
+                visit(Live { row, kind: listing.contents.kind(row), listing, index: &index });
             }
         }
     }

@@ -10,6 +10,8 @@ mod fetch;
 mod flights;
 #[path = "../../src/memory/payload.rs"]
 mod payload;
+#[path = "../../src/memory/prefetch.rs"]
+mod prefetch;
 #[path = "../../src/memory/slots.rs"]
 mod slots;
 mod stand_ins;

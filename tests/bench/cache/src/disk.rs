@@ -51,6 +51,11 @@ fn misses() {
     }
 }
 
+// SAFETY: this is glibc's signature, and any argument is valid.
+unsafe extern "C" {
+    safe fn malloc_trim(keep: usize) -> i32;
+}
+
 /// Times a read of each entry, by its number.
 type Timer<'a> = dyn FnMut(&mut dyn FnMut(usize)) + 'a;
 
@@ -60,6 +65,8 @@ fn first_read_times<const N: usize>(sides: [&mut dyn FnMut(&mut Timer<'_>); N]) 
     let mut best = [[f64::INFINITY; ENTRIES / 100]; N];
     for side in (0..7 * N).map(|turn| turn % N) {
         sides[side](&mut |read| {
+            // Otherwise chance decides which side gets pages that the last round has faulted in.
+            malloc_trim(0);
             for (numbers, best) in order.chunks(100).zip(&mut best[side]) {
                 *best = best.min(seconds(|| numbers.iter().for_each(|&number| read(number))));
             }
@@ -93,6 +100,7 @@ fn first_reads() {
         cache.refresh();
         time(&mut |number| check(cache.get(&keys[number]).unwrap().bytes(), number));
         assert_eq!(cache.counters().reloads, ENTRIES as u64);
+        cache.set_memory_budget(0);
         cache.shutdown(LONG).unwrap();
     };
     if wanted("first-read-view") {
