@@ -10,7 +10,7 @@ mod table;
 pub(crate) use flights::Flights;
 pub(crate) use payload::Payload;
 pub use payload::{Bytes, Object};
-pub(crate) use prefetch::claim_line;
+pub(crate) use prefetch::{claim_line, fetch_start};
 pub(crate) use slots::Slots;
 pub use slots::{Handle, Pin};
 pub(crate) use table::Table;

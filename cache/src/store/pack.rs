@@ -12,6 +12,7 @@ use super::disk::{Access, Disk, File};
 use super::format::{self, MAX_ROWS, Row};
 use super::name::PackName;
 use super::os::Mapping;
+use crate::memory::fetch_start;
 
 /// The process's descriptors belong to the emulator. Packs past this many are opened for each read.
 const MAX_KEPT_OPEN: usize = 128;
@@ -82,6 +83,7 @@ impl Pack {
         let mark = position.map(|position| (&self.checked[position / 64], 1 << (position % 64)));
         let bytes = mapping.get(range.clone())?;
         if mark.is_none_or(|(word, bit)| word.load(Relaxed) & bit == 0) {
+            fetch_start(bytes);
             (format::payload_checksum(row.key, bytes) == row.checksum).then_some(())?;
             mark.inspect(|(word, bit)| _ = word.fetch_or(*bit, Relaxed));
         }
