@@ -135,6 +135,7 @@ fn crash_everywhere(seeds: std::ops::Range<u64>, processes: usize, faults: [u32;
             }
         }
     }
+    println!("{processes} processes, faults {faults:?}: {crashes} crashes, {owed} flushed entries");
     (crashes, owed)
 }
 
@@ -172,7 +173,7 @@ fn nor_with_two_processes_on_a_disk_that_fails_in_every_way() {
 #[ignore = "takes minutes"]
 fn nor_with_many_more_seeds() {
     for (processes, faults) in [(1, [30, 25]), (2, [8, 0]), (2, [12, 40])] {
-        println!("{:?}", crash_everywhere(100..130, processes, faults));
+        assert!(crash_everywhere(100..130, processes, faults).0 >= 3000);
     }
 }
 
