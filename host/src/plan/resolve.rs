@@ -136,6 +136,20 @@ fn assume_raw(shapes: &mut [BufferShape], buffers: &[Buffer]) {
         .for_each(|(shape, _)| *shape = BufferShape::RAW);
 }
 
+/// Finds the buffers that a shader can change behind their bindings' backs.
+#[inline(always)]
+fn mark_overlaps(shapes: &mut [BufferShape], buffers: &[Buffer]) {
+    // An empty buffer may count as overlapping, which costs only speed.
+    let ends_after = |a: &Buffer, b: &Buffer| a.size.is_none_or(|size| a.address + size > b.address);
+    for written in buffers.iter().filter(|buffer| buffer.usage.written) {
+        for (shape, other) in shapes.iter_mut().zip(buffers) {
+            if !other.usage.written && ends_after(written, other) && ends_after(other, written) {
+                shape.overlaps_writes = true;
+            }
+        }
+    }
+}
+
 /// Gives a list the length, and leaves its contents to be overwritten.
 #[inline(always)]
 fn sized<T: Copy>(list: &mut Vec<T>, length: usize, filler: T) -> &mut [T] {
@@ -189,6 +203,7 @@ impl Plan {
             *buffer = Buffer { address: descriptor.base() - u64::from(lead_in), size, descriptor, usage };
             *pair = [lead_in, descriptor.records()];
         }
+        mark_overlaps(&mut found.shapes.buffers, &found.buffers);
         for (word, slot) in words.iter_mut().zip(&self.words) {
             *word = slots[slot.index()];
         }

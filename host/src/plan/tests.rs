@@ -92,6 +92,17 @@ fn descriptors_become_bindings_and_user_data_draw_words() {
 }
 
 #[test]
+fn a_buffer_that_is_only_read_is_marked_if_a_written_one_overlaps_it() {
+    for (start, overlaps) in [(0x1180, false), (0x1184, true), (0x127C, true), (0x1280, false)] {
+        let source = format!("%a = descriptor {start}, 1, 128, {RAW}\n%a.at = element %a, 0, %bytes, 0\n");
+        let body = source + &descriptor("b", "global %table [+16]") + "%x = load %a.at, true\nstore %b.at, %x, true";
+        let (_, _, found) = slice(&body, &Target::desktop());
+        let marks: Vec<_> = found.shapes().buffers.iter().map(|shape| shape.overlaps_writes).collect();
+        assert_eq!(marks, [overlaps, false], "from {start:#x}");
+    }
+}
+
+#[test]
 fn a_chain_through_a_buffer_binds_only_its_end() {
     let body = through_a_buffer();
     let (_, _, found) = slice(&(body + "store %out.at, 7, true"), &Target::desktop());

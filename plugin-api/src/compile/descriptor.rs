@@ -37,7 +37,7 @@ impl BufferDescriptor {
     pub fn shape(self, formatted: bool) -> BufferShape {
         let format_bits = if formatted { 0x7_FFFF } else { 0 };
         let (word1, word3) = (self.0[1] & 0xBFFF_0000, self.0[3] & (0x30E0_0000 | format_bits));
-        let shape = BufferShape { word1, word3, alignment: 1 };
+        let shape = BufferShape { word1, word3, alignment: 1, overlaps_writes: false };
         let size = if shape.range_check() == RangeCheck::Raw { self.records() } else { 0 };
         let fits = |bytes: &u32| self.records() != 0 && (self.0[0] | size).is_multiple_of(*bytes);
         BufferShape { alignment: [16, 4].into_iter().find(fits).unwrap_or(1), ..shape }
@@ -70,11 +70,13 @@ pub struct BufferShape {
     pub word3: u32,
     /// What the base, and the size of a raw buffer, are multiples of: 16, 4 or 1. An empty buffer has 1.
     pub alignment: u32,
+    /// The shader only reads it, but writes another bound buffer that shares bytes with it.
+    pub overlaps_writes: bool,
 }
 
 impl BufferShape {
     /// An aligned array of 32-bit floats with a size in bytes: what to assume where no descriptor is at hand.
-    pub const RAW: Self = Self { word1: 0, word3: 3 << 28 | 22 << 12 | 0xFAC, alignment: 16 };
+    pub const RAW: Self = Self { word1: 0, word3: 3 << 28 | 22 << 12 | 0xFAC, alignment: 16, overlaps_writes: false };
 
     /// Bytes from one record to the next.
     pub fn stride(self) -> u32 {

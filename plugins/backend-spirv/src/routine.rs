@@ -31,6 +31,8 @@ pub(crate) struct Place {
     /// Which of the invocation's lanes is meant.
     pub(crate) has_copy: bool,
     pub(crate) has_mask: bool,
+    /// An LDS or scratch access that no lane can take past the end.
+    pub(crate) is_in_range: bool,
     /// A sample's level is known to be zero.
     pub(crate) is_first_level: bool,
 }
@@ -63,9 +65,19 @@ impl Routine {
     }
 
     pub(crate) fn encode(&self) -> [u32; Self::WORDS] {
-        let Place { op, binding, sampler, alignment, has_index, has_skip, has_copy, has_mask, is_first_level } =
-            self.place;
-        let flags = [binding.is_some(), has_index, has_skip, has_copy, has_mask, is_first_level];
+        let Place {
+            op,
+            binding,
+            sampler,
+            alignment,
+            has_index,
+            has_skip,
+            has_copy,
+            has_mask,
+            is_in_range,
+            is_first_level,
+        } = self.place;
+        let flags = [binding.is_some(), has_index, has_skip, has_copy, has_mask, is_in_range, is_first_level];
         let flags: u32 = flags.into_iter().zip(0..).map(|(flag, bit)| u32::from(flag) << bit).sum();
         [
             u32::from(self.op.0) | u32::from(op) << 16,
@@ -78,14 +90,25 @@ impl Routine {
     }
 
     pub(crate) fn decode([ops, immediate, place, sampler, low, high]: [u32; Self::WORDS]) -> Option<Self> {
-        let [is_bound, has_index, has_skip, has_copy, has_mask, is_first_level] =
-            [0, 1, 2, 3, 4, 5].map(|bit| place >> 24 >> bit & 1 != 0);
+        let [is_bound, has_index, has_skip, has_copy, has_mask, is_in_range, is_first_level] =
+            [0, 1, 2, 3, 4, 5, 6].map(|bit| place >> 24 >> bit & 1 != 0);
         let (op, binding, alignment) = ((ops >> 16) as u16, is_bound.then_some(place as u16), (place >> 16) as u8);
         let sampler = sampler as u16;
         Some(Self {
             op: Op(ops as u16),
             immediate,
-            place: Place { op, binding, sampler, alignment, has_index, has_skip, has_copy, has_mask, is_first_level },
+            place: Place {
+                op,
+                binding,
+                sampler,
+                alignment,
+                has_index,
+                has_skip,
+                has_copy,
+                has_mask,
+                is_in_range,
+                is_first_level,
+            },
             result: *Ty::ALL.get(high as usize >> 28)?,
             parameters: u64::from(low) | u64::from(high & 0x0FFF_FFFF) << 32,
         })

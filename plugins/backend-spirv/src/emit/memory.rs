@@ -1,9 +1,10 @@
 //! Memory accesses, each as a call to a routine, and the barriers that order them.
 
-use hotshade_plugin_api::ir::{self, Op, Stage, Type, Value};
+use hotshade_plugin_api::ir::{self, Op, Property, Stage, Type, Value};
 use rspirv::spirv::{BuiltIn, Capability, MemorySemantics, Op as Spv, Scope};
 
 use super::{Emitter, values};
+use crate::mapping::Footprint;
 use crate::routine::{MAX_PARAMETERS, Place};
 use crate::spirv::{Expr, Ty, Writer};
 
@@ -51,6 +52,10 @@ impl<'w> Emitter<'_, 'w> {
             (Op::SHARED, Stage::VERTEX) if inst.op == Op::ATOMIC => return None,
             _ => self.place(operands[0], copy, &mut arguments)?,
         };
+        if let space @ (Op::SHARED | Op::PRIVATE) = Op(place.op) {
+            let size = if space == Op::SHARED { Property::SHARED_BYTES } else { Property::PRIVATE_BYTES };
+            place.is_in_range = Footprint::new(self.function, value).span.end <= self.function.properties.get(size);
+        }
 
         let is_read = matches!(inst.op, Op::LOAD | Op::LOAD_FORMATTED);
         for data in &operands[1..operands.len() - 1] {
@@ -122,31 +127,38 @@ impl<'w> Emitter<'_, 'w> {
         self.w.u32((MemorySemantics::ACQUIRE_RELEASE | memory).bits())
     }
 
-    fn barrier(&self, scope: Scope) {
-        let scope = self.w.constant(Ty::U32, scope as u64);
-        self.w.effect(Spv::ControlBarrier, &[scope, scope, self.semantics()]);
+    /// Writes a barrier or a fence, ahead of the instruction `at` or in its stead.
+    fn synchronise(&mut self, op: Op, scope: Scope, at: Value) {
+        let (w, number) = (self.w, scope as u32);
+        if self.choice.before_writes.binary_search(&at).is_ok() {
+            self.routines.call(w, (op, number.into()), Place::default(), Ty::Void, &[]);
+        } else if op == Op::BARRIER {
+            w.effect(Spv::ControlBarrier, &[w.u32(number), w.u32(number), self.semantics()]);
+        } else {
+            w.effect(Spv::MemoryBarrier, &[w.u32(number), self.semantics()]);
+        }
     }
 
-    /// Lets every lane of the wave catch up.
-    pub(super) fn meet(&self) {
+    /// Lets every lane of the wave catch up before an access.
+    pub(super) fn meet(&mut self, access: Value) {
         if self.layout.is_one_lane() {
-            self.barrier(Scope::Workgroup);
+            self.synchronise(Op::BARRIER, Scope::Workgroup, access);
         } else if self.layout.uses_subgroups() {
-            self.barrier(Scope::Subgroup);
+            self.synchronise(Op::BARRIER, Scope::Subgroup, access);
         }
     }
 
     /// A barrier or a fence. The order among a wave's own lanes is seen to by [`meet`](Self::meet).
-    pub(super) fn order_memory(&self, value: Value) {
+    pub(super) fn order_memory(&mut self, value: Value) {
         let (inst, is_compute) = (&self.function[value], self.layout.stage == Stage::COMPUTE);
         let scope = match ir::Scope(inst.immediate as u8) {
-            _ if inst.op == Op::BARRIER && is_compute => return self.barrier(Scope::Workgroup),
+            _ if inst.op == Op::BARRIER && is_compute => return self.synchronise(Op::BARRIER, Scope::Workgroup, value),
             ir::Scope::WAVE => return,
             ir::Scope::WORKGROUP if is_compute => Scope::Workgroup,
             // In a draw, a wave has no others in its workgroup.
             ir::Scope::WORKGROUP => return,
             _ => Scope::Device,
         };
-        self.w.effect(Spv::MemoryBarrier, &[self.w.u32(scope as u32), self.semantics()]);
+        self.synchronise(Op::FENCE, scope, value);
     }
 }

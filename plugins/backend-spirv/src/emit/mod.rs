@@ -84,7 +84,7 @@ impl<'w> Emitter<'_, 'w> {
     fn instruction(&mut self, value: Value) -> Result<(), Refusal> {
         let inst = &self.function[value];
         if self.choice.meetings.binary_search(&value).is_ok() {
-            self.meet();
+            self.meet(value);
         }
         match inst.op {
             Op::BARRIER | Op::FENCE => self.order_memory(value),

@@ -25,6 +25,8 @@ pub(super) struct Access<'w> {
     /// What the guest rounds the address down to.
     pub(super) unit: u32,
     pub(super) is_coherent: bool,
+    /// Of LDS or scratch: it needs no range check.
+    pub(super) is_in_range: bool,
 }
 
 impl<'w> Linker<'w> {
@@ -41,8 +43,20 @@ impl<'w> Linker<'w> {
             |is_given: bool| if is_given { parameters.split_off_first().copied() } else { Some(w.u32(0)) };
         let (offset, index) = (next_if(true)?, next_if(place.has_index)?);
         let (skip, copy) = (next_if(place.has_skip)?, next_if(place.has_copy)?);
-        let (place, alignment) = (Op(place.op), place.alignment.into());
-        let access = Access { place, buffer, offset, index, skip, copy, mask, alignment, unit: 1, is_coherent: false };
+        let (place, alignment, is_in_range) = (Op(place.op), place.alignment.into(), place.is_in_range);
+        let access = Access {
+            place,
+            buffer,
+            offset,
+            index,
+            skip,
+            copy,
+            mask,
+            alignment,
+            unit: 1,
+            is_coherent: false,
+            is_in_range,
+        };
         // Inside a branch on the mask, every lane takes part.
         let taking_part = Access { mask: w.bool(true), ..access };
 
@@ -79,18 +93,35 @@ impl<'w> Linker<'w> {
         let w = self.w;
         let (start, alignment) =
             (round_down(access.offset, access.unit, access.alignment), access.alignment.max(access.unit));
-        let (storage, size) = match access.place {
-            Op::GLOBAL => {
-                return self.global_window(start, alignment, access.mask.select(w.u32(bytes), 0), access.is_coherent);
-            }
-            Op::SHARED => (Storage::Shared, self.setting.properties.get(Property::SHARED_BYTES) as u32),
-            _ => (Storage::Private, self.setting.properties.get(Property::PRIVATE_BYTES) as u32),
+        let Some((storage, size)) = self.local_memory(access) else {
+            return self.global_window(start, alignment, access.mask.select(w.u32(bytes), 0), access.is_coherent);
         };
-        Window::new(storage, start + access.copy * size, alignment, w.u32(size).saturating_sub(start))
+        let room = if access.is_in_range { w.u32(u32::MAX) } else { w.u32(size).saturating_sub(start) };
+        Window::new(storage, start + access.copy * size, alignment, room)
+    }
+
+    /// The LDS or the scratch memory, with its size.
+    fn local_memory(&self, access: &Access<'w>) -> Option<(Storage, u32)> {
+        let (storage, size) = match access.place {
+            Op::SHARED => (Storage::Shared, Property::SHARED_BYTES),
+            Op::PRIVATE => (Storage::Private, Property::PRIVATE_BYTES),
+            _ => return None,
+        };
+        Some((storage, self.setting.properties.get(size) as u32))
+    }
+
+    /// For an access to LDS or scratch that cannot straddle the end: whether it is in range. One test then serves all
+    /// its words.
+    fn is_wholly_in_range(&self, access: &Access<'w>, bytes: u32) -> Option<Expr<'w>> {
+        let (_, size) = self.local_memory(access).filter(|(_, size)| !access.is_in_range && *size != 0)?;
+        (access.alignment | size).is_multiple_of(bytes.next_power_of_two()).then(|| access.offset.below(size))
     }
 
     pub(super) fn load(&self, access: &Access<'w>, bytes: u32) -> Expr<'w> {
         let (w, ty) = (self.w, Ty::U32.times(bytes.div_ceil(4)));
+        if let Some(is_in_range) = self.is_wholly_in_range(access, bytes) {
+            return w.or_zero(ty, is_in_range, || self.load(&Access { is_in_range: true, ..*access }, bytes));
+        }
         let apart = if bytes > 4 { self.is_swizzled(access) } else { w.bool(false) };
         let word = |index: u32| self.read(&self.window(access, 4 * index, 4), 4);
         w.or_zero(ty, apart, || w.vector(&(0..bytes / 4).map(word).collect::<Vec<_>>()))
@@ -98,6 +129,9 @@ impl<'w> Linker<'w> {
     }
 
     pub(super) fn store(&self, access: &Access<'w>, bytes: u32, words: &[Expr<'w>]) {
+        if let Some(is_in_range) = self.is_wholly_in_range(access, bytes) {
+            return self.w.when(is_in_range, || self.store(&Access { is_in_range: true, ..*access }, bytes, words));
+        }
         let apart = if bytes > 4 { self.is_swizzled(access) } else { self.w.bool(false) };
         self.w.when(apart, || {
             words.iter().zip(0..).for_each(|(word, index)| self.write(&self.window(access, 4 * index, 4), 4, &[*word]));

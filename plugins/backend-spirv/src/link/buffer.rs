@@ -1,11 +1,13 @@
 //! A buffer's stride, swizzle and range check. For a bound buffer these are constants, and nearly all of this folds.
 
 use hotshade_plugin_api::compile::{BufferShape, Feature, RangeCheck};
-use hotshade_plugin_api::ir::Op;
+use hotshade_plugin_api::ir::{Effect, Op};
 
 use super::Linker;
 use super::access::Access;
+use super::variables::Sharing;
 use super::window::{Storage, Window, round_down};
+use crate::routine::{Place, Routine};
 use crate::spirv::{Expr, Ty};
 
 /// A descriptor, as far as it is known.
@@ -100,6 +102,17 @@ impl<'w> Linker<'w> {
         self.room(access, buffer, &self.locate(access, buffer, 0)).at_least(bytes)
     }
 
+    /// Whether the shader can change a bound buffer: through its own binding, another, or a pointer.
+    pub(super) fn may_write(&self, number: u32) -> bool {
+        let reaches_it = |place: Place| match Op(place.op) {
+            Op::GLOBAL | Op::ELEMENT | Op::FLAT_ELEMENT => place.binding.is_none_or(|other| u32::from(other) == number),
+            _ => false,
+        };
+        let writes = |routine: &Routine| routine.op.info().effect == Effect::Writes && reaches_it(routine.place);
+        self.state.buffers().get(number as usize).is_none_or(|shape| shape.overlaps_writes)
+            || self.routines.borrow().called.iter().any(|(_, routine)| writes(routine))
+    }
+
     /// The window for the `bytes` that lie `past` bytes into an access.
     pub(super) fn buffer_window(&self, access: &Access<'w>, buffer: Buffer<'w>, past: u32, bytes: u32) -> Window<'w> {
         let (w, unit, target) = (self.w, access.unit, &self.setting.target);
@@ -113,7 +126,12 @@ impl<'w> Linker<'w> {
             }
         };
 
-        let storage = Storage::Bound { buffer: number, is_coherent: access.is_coherent };
+        let sharing = match access.is_coherent {
+            true => Sharing::Coherent,
+            false if !self.may_write(number) => Sharing::ReadOnly,
+            false => Sharing::Aliased,
+        };
+        let storage = Storage::Bound { buffer: number, sharing };
         let starts_its_range = u64::from(shape.alignment) >= target.get(Feature::BUFFER_ALIGNMENT);
         let bias = if starts_its_range { w.u32(0) } else { self.variables.draw_word(2 * number).load() };
         let alignment = position.alignment.min(shape.alignment);

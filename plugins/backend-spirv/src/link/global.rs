@@ -4,7 +4,7 @@ use hotshade_plugin_api::compile::{BindingRole, range_table};
 use hotshade_plugin_api::ir::Op;
 
 use super::Linker;
-use super::variables::View;
+use super::variables::{Sharing, View};
 use super::window::{Storage, Window};
 use crate::routine::Place;
 use crate::spirv::{Expr, Ty};
@@ -34,7 +34,11 @@ impl<'w> Linker<'w> {
         let w = self.w;
         let field = |element: Ty, offset: usize, range: Expr<'w>| {
             let index = range * (range_table::RANGE_BYTES as u32 / element.bytes()) + offset as u32 / element.bytes();
-            self.variables.element(View { role: BindingRole::RANGE_TABLE, element, is_coherent: false }, 0, index)
+            self.variables.element(
+                View { role: BindingRole::RANGE_TABLE, element, sharing: Sharing::Aliased },
+                0,
+                index,
+            )
         };
         let of_range = |range, part: usize| field(Ty::U64, range_table::RANGES + 8 * part, range).load();
 

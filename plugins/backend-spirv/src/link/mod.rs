@@ -2,6 +2,7 @@
 
 mod access;
 mod atomic;
+mod barrier;
 mod buffer;
 mod format;
 mod global;
@@ -92,6 +93,10 @@ impl<'w> Linker<'w> {
         let result: Option<Expr<'w>> = match (routine.op, parameters.as_slice()) {
             (Op::GLOBAL, &[address, bytes]) => Some(self.search_range_table(address, bytes)),
             (Op::DRAW_WORD_AT, &[number]) => Some(self.variables.draw_word_at(number).load()),
+            (Op::BARRIER | Op::FENCE, _) => {
+                self.early_barrier(routine);
+                Some(self.w.bool(true))
+            }
             (Op::EXPORT, words) => self.export(routine, words),
             (Op::SAMPLE | Op::SAMPLE_AT | Op::QUERY_LEVEL, words) => self.sample(routine, words),
             _ if routine.place.op == Op::TEXEL.0 => self.access_texel(routine, &parameters),

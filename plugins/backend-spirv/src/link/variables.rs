@@ -14,7 +14,16 @@ use crate::spirv::{Expr, Id, Pointer, Ty, Writer};
 pub(super) struct View {
     pub(super) role: BindingRole,
     pub(super) element: Ty,
-    pub(super) is_coherent: bool,
+    pub(super) sharing: Sharing,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Sharing {
+    /// Nothing in the shader writes those bytes, so the driver may move the loads and cache them as it likes.
+    ReadOnly,
+    /// The guest's buffers may overlap, and views of one binding do.
+    Aliased,
+    Coherent,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -116,11 +125,12 @@ impl<'w> Variables<'w> {
         let Some(place) = self.state.layout().iter().find(|binding| binding.role == view.role) else { return id };
         w.annotate(Spv::Decorate, &[id, Decoration::DescriptorSet as u32, place.set]);
         w.annotate(Spv::Decorate, &[id, Decoration::Binding as u32, place.binding]);
-        // The guest's buffers may overlap, and views of one binding do.
-        let sharing = if view.role == BindingRole::DRAW_WORDS { Decoration::NonWritable } else { Decoration::Aliased };
-        for decoration in [Some(sharing), view.is_coherent.then_some(Decoration::Coherent)].into_iter().flatten() {
-            w.annotate(Spv::Decorate, &[id, decoration as u32]);
-        }
+        let decorations = match view.sharing {
+            Sharing::ReadOnly => &[Decoration::NonWritable][..],
+            Sharing::Aliased => &[Decoration::Aliased],
+            Sharing::Coherent => &[Decoration::Aliased, Decoration::Coherent],
+        };
+        decorations.iter().for_each(|decoration| w.annotate(Spv::Decorate, &[id, *decoration as u32]));
         id
     }
 
@@ -134,7 +144,7 @@ impl<'w> Variables<'w> {
     /// How many bytes of a guest buffer are bound.
     pub(super) fn bound_bytes(&self, buffer: u32) -> Expr<'w> {
         let w = self.w;
-        let view = View { role: BindingRole::BUFFERS, element: Ty::U32, is_coherent: false };
+        let view = View { role: BindingRole::BUFFERS, element: Ty::U32, sharing: Sharing::Aliased };
         w.array_length(self.variable(Variable::View(view)), self.block_of(Ty::U32), w.u32(buffer)) * 4
     }
 
@@ -149,7 +159,7 @@ impl<'w> Variables<'w> {
 
     /// A draw word whose number is known only when the shader runs.
     pub(super) fn draw_word_at(&self, index: Expr<'w>) -> Pointer<'w> {
-        self.element(View { role: BindingRole::DRAW_WORDS, element: Ty::U32, is_coherent: false }, 0, index)
+        self.element(View { role: BindingRole::DRAW_WORDS, element: Ty::U32, sharing: Sharing::ReadOnly }, 0, index)
     }
 
     /// A vertex's wave lies on one invocation, and has the LDS to itself.
@@ -165,7 +175,7 @@ impl<'w> Variables<'w> {
         }
         let [id, count] = [BuiltIn::WorkgroupId, BuiltIn::NumWorkgroups].map(|which| w.built_in(which, Ty::U32x3));
         let group = (id.part(2) * count.part(1) + id.part(1)) * count.part(0) + id.part(0);
-        let view = View { role: BindingRole::WORKSPACE, element, is_coherent: true };
+        let view = View { role: BindingRole::WORKSPACE, element, sharing: Sharing::Coherent };
         self.element(view, 0, group * (self.workspace_bytes() / element.bytes()) + index)
     }
 

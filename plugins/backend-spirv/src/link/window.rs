@@ -4,7 +4,7 @@ use hotshade_plugin_api::compile::BindingRole;
 use smallvec::SmallVec;
 
 use super::Linker;
-use super::variables::View;
+use super::variables::{Sharing, View};
 use crate::spirv::{Expr, Pointer, Ty};
 
 /// The words of one access, which may straddle one more than it moves.
@@ -12,7 +12,7 @@ type Words<'w> = SmallVec<[Expr<'w>; 5]>;
 
 #[derive(Clone, Copy)]
 pub(super) enum Storage {
-    Bound { buffer: u32, is_coherent: bool },
+    Bound { buffer: u32, sharing: Sharing },
     Shared,
     Private,
     Device { is_coherent: bool },
@@ -73,8 +73,8 @@ impl<'w> Linker<'w> {
     pub(super) fn pointer(&self, window: &Window<'w>, ty: Ty, words: Expr<'w>) -> Pointer<'w> {
         let index = || (window.first + words * (4 / window.unit)) >> (ty.bytes() / window.unit).ilog2();
         match window.storage {
-            Storage::Bound { buffer, is_coherent } => {
-                self.variables.element(View { role: BindingRole::BUFFERS, element: ty, is_coherent }, buffer, index())
+            Storage::Bound { buffer, sharing } => {
+                self.variables.element(View { role: BindingRole::BUFFERS, element: ty, sharing }, buffer, index())
             }
             Storage::Shared => self.variables.shared(ty, index()),
             Storage::Private => self.variables.private(index()),

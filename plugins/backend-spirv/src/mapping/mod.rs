@@ -10,6 +10,8 @@
 //! Otherwise one subgroup runs each wave, with as many lanes on each invocation as that takes. A draw has no
 //! subgroups to rely on, so there a wave is one vertex or one quad, and [`spread`] finds what its other lanes add.
 
+mod address;
+mod agreement;
 mod detour;
 mod formula;
 mod known;
@@ -24,6 +26,7 @@ use hotshade_plugin_api::compile::{Mapping, Target};
 use hotshade_plugin_api::ir::analysis::{Dominators, Flow, Uniformity};
 use hotshade_plugin_api::ir::{Function, Lanes, Op, Stage, Value};
 
+pub(crate) use address::Footprint;
 pub(crate) use known::KnownMasks;
 pub(crate) use wave::WaveLayout;
 
@@ -101,6 +104,8 @@ pub(crate) struct Choice {
     pub(crate) known: KnownMasks,
     /// The accesses that all of a wave's lanes must reach before any goes on, sorted.
     pub(crate) meetings: Vec<Value>,
+    /// The barriers, fences and meetings that no write to a buffer can precede, sorted.
+    pub(crate) before_writes: Vec<Value>,
 }
 
 impl Choice {
@@ -131,6 +136,7 @@ pub(crate) fn choose(function: &Function, flow: &Flow, target: &Target, allow_on
     let (mut usage, uniformity) = (Usage::new(function, flow), OnceCell::new());
     let is_compute = function.stage == Stage::COMPUTE;
     let meetings = if is_compute { order::meetings(function, flow, &usage) } else { Vec::new() };
+    let before_writes = order::before_writes(function, flow, &usage, &meetings);
     // In a draw, a lone lane would miss what the spare lanes write to the LDS.
     if allow_one_lane
         && (is_compute || !function.may_have(Op::SHARED) || function.placed().all(|(_, inst)| inst.op != Op::SHARED))
@@ -141,7 +147,7 @@ pub(crate) fn choose(function: &Function, flow: &Flow, target: &Target, allow_on
             Ok(known) => {
                 let (layout, sees_helpers) = (WaveLayout::one_lane(function), !is_compute && subject.has_helpers());
                 usage.drop_known(function, &known);
-                return Choice { layout, usage, copies: Copies::Never, sees_helpers, known, meetings };
+                return Choice { layout, usage, copies: Copies::Never, sees_helpers, known, meetings, before_writes };
             }
             Err(Obstacle { reason, at }) => {
                 let (mapping, inst) = (Mapping::ONE_LANE, &function[at]);
@@ -157,7 +163,7 @@ pub(crate) fn choose(function: &Function, flow: &Flow, target: &Target, allow_on
         (WaveLayout::of_draw(function, spread.is_needed()), Copies::AsSpread(spread))
     };
     let (sees_helpers, known) = (function.stage == Stage::PIXEL, KnownMasks::default());
-    Choice { layout, usage, copies, sees_helpers, known, meetings }
+    Choice { layout, usage, copies, sees_helpers, known, meetings, before_writes }
 }
 
 fn prove_lanes_independent(subject: Subject<'_>, meetings: &[Value]) -> Result<KnownMasks, Obstacle> {

@@ -3,10 +3,13 @@
 //! On the guest, one lane's LDS write is there for every lane's next read, so a compiler drops the barrier between
 //! them when the workgroup is one wave. The host promises no such thing, even within a subgroup. Global memory is
 //! treated alike where the guest marks an access as coherent or puts a fence between two.
+//!
+//! Two LDS accesses need no order if their addresses show that no lane touches what another does.
 
 use hotshade_plugin_api::ir::analysis::Flow;
-use hotshade_plugin_api::ir::{Access, Atomic, Formatted, Function, Op, Value};
+use hotshade_plugin_api::ir::{Access, Atomic, Formatted, Function, Op, Stage, Value};
 
+use super::Footprint;
 use crate::usage::Usage;
 
 /// Kinds of access, a bit each. Each atomic that merely accumulates is a kind, since it commutes with itself.
@@ -17,6 +20,9 @@ const WRITE: Kinds = 2;
 /// The accesses that some lanes may have made since all last met.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 struct Pending {
+    /// A bit for each of the LDS accesses that are [`Listed`].
+    listed: u64,
+    /// Of the other LDS accesses.
     shared: Kinds,
     coherent: Kinds,
     /// Of global memory, coherent or not.
@@ -28,18 +34,36 @@ struct Pending {
 impl Pending {
     fn union(self, other: Self) -> Self {
         Self {
+            listed: self.listed | other.listed,
             shared: self.shared | other.shared,
             coherent: self.coherent | other.coherent,
             global: self.global | other.global,
             fenced: self.fenced | other.fenced,
         }
     }
+}
 
-    /// Whether an access must wait for the other lanes' pending ones.
-    fn clashes_with(self, access: Self) -> bool {
+/// The first different LDS accesses of a function, as many as a word has bits.
+type Listed = Vec<(Kinds, Footprint)>;
+
+/// An access, a fence or a barrier.
+struct Step {
+    value: Value,
+    leaves: Pending,
+    /// Its kinds, if it is an LDS access, and the listed ones that it must wait for.
+    shared: Kinds,
+    waits_for: u64,
+}
+
+impl Step {
+    /// Whether it must wait for the other lanes' pending accesses.
+    fn clashes_with(&self, pending: Pending) -> bool {
         // Streams of stores are the commonest coherent accesses by far, and only a fence asks for their order.
-        let coherent = if access.coherent == WRITE { self.coherent & !WRITE } else { self.coherent };
-        clash(self.shared, access.shared) || clash(coherent, access.coherent) || clash(self.fenced, access.global)
+        let coherent = if self.leaves.coherent == WRITE { pending.coherent & !WRITE } else { pending.coherent };
+        pending.listed & self.waits_for != 0
+            || clash(pending.shared, self.shared)
+            || clash(coherent, self.leaves.coherent)
+            || clash(pending.fenced, self.leaves.global)
     }
 }
 
@@ -49,28 +73,32 @@ fn clash(earlier: Kinds, later: Kinds) -> bool {
 
 /// The accesses ahead of which a wave's lanes must meet, sorted.
 pub(super) fn meetings(function: &Function, flow: &Flow, usage: &Usage) -> Vec<Value> {
-    let step = |value| Some((value, access_of(function, usage, value)?));
-    let is_ordered =
-        |(value, access): (Value, Pending)| access.shared | access.coherent != 0 || function[value].op == Op::FENCE;
-    let mut matters = usage.notable().filter_map(step).any(is_ordered);
+    let access = |value| Some((value, access_of(function, usage, value)?));
+    // Coherent stores alone never clash.
+    let is_ordered = |(value, access): (Value, Pending)| {
+        access.shared | access.coherent & !WRITE != 0 || function[value].op == Op::FENCE
+    };
+    let mut matters = usage.notable().filter_map(access).any(is_ordered);
     if !matters || function.group_size() == [1; 3] {
         return Vec::new();
     }
+    let steps = steps(function, usage.notable().filter_map(access));
 
     let mut meetings = Vec::new();
     let mut on_entry = vec![Pending::default(); function.block_count()];
     while std::mem::take(&mut matters) {
-        for (block, position) in flow.order().iter().zip(0..) {
+        let mut steps = steps.iter().peekable();
+        for block in flow.order() {
             let mut pending = on_entry[block.index()];
-            for (value, access) in usage.notable_at(position).filter_map(step) {
-                match (function[value].op, meetings.binary_search(&value)) {
+            while let Some(step) = steps.next_if(|step| function.block_of(step.value) == Some(*block)) {
+                match (function[step.value].op, meetings.binary_search(&step.value)) {
                     (Op::FENCE, _) => pending.fenced = pending.global,
-                    (Op::BARRIER, _) | (_, Ok(_)) => pending = access,
-                    (_, Err(index)) if pending.clashes_with(access) => {
-                        meetings.insert(index, value);
-                        pending = access;
+                    (Op::BARRIER, _) | (_, Ok(_)) => pending = step.leaves,
+                    (_, Err(index)) if step.clashes_with(pending) => {
+                        meetings.insert(index, step.value);
+                        pending = step.leaves;
                     }
-                    _ => pending = pending.union(access),
+                    _ => pending = pending.union(step.leaves),
                 }
             }
             for target in function.successors(*block) {
@@ -81,6 +109,55 @@ pub(super) fn meetings(function: &Function, flow: &Flow, usage: &Usage) -> Vec<V
         }
     }
     meetings
+}
+
+/// The barriers, fences and meetings that no write to a buffer can precede, sorted. With images, there are none.
+pub(super) fn before_writes(function: &Function, flow: &Flow, usage: &Usage, meetings: &[Value]) -> Vec<Value> {
+    let has_any = function.may_have(Op::BARRIER) || function.may_have(Op::FENCE) || !meetings.is_empty();
+    if !has_any || function.stage != Stage::COMPUTE || function.may_have(Op::TEXEL) {
+        return Vec::new();
+    }
+    let is_write = |value: &Value| access_of(function, usage, *value).is_some_and(|access| access.global & !READ != 0);
+    let position = |value: Value| function.block_of(value).and_then(|block| flow.position(block));
+    let first_write = usage.notable().find(is_write);
+    // A loop around the write brings it ahead of all that the loop holds.
+    let mut first_looped = None;
+    for (header, block) in (0..first_write.and_then(position).map_or(0, |last| last + 1)).zip(flow.order()).rev() {
+        let latch = flow.predecessors(*block).last().and_then(|from| flow.position(*from));
+        if latch >= first_looped.or(first_write.and_then(position)) {
+            first_looped = Some(header);
+        }
+    }
+    let is_early =
+        |value: &Value| Some(*value) != first_write && first_looped.is_none_or(|it| position(*value) < Some(it));
+    let orders =
+        |value: &Value| matches!(function[*value].op, Op::BARRIER | Op::FENCE) || meetings.binary_search(value).is_ok();
+    let mut early: Vec<Value> = usage.notable().take_while(is_early).filter(orders).collect();
+    early.sort_unstable();
+    early
+}
+
+fn steps(function: &Function, accesses: impl Iterator<Item = (Value, Pending)>) -> Vec<Step> {
+    let (mut listed, mut steps, mut footprints) = (Listed::new(), Vec::new(), Vec::new());
+    for (value, mut leaves) in accesses {
+        let shared = leaves.shared;
+        if shared != 0 {
+            let entry = (shared, Footprint::new(function, value));
+            let index = listed.iter().position(|other| *other == entry).unwrap_or(listed.len());
+            if let Some(bit) = 1u64.checked_shl(index as u32) {
+                listed.extend((index == listed.len()).then(|| entry.clone()));
+                (leaves.listed, leaves.shared) = (bit, 0);
+            }
+            footprints.push(entry.1);
+        }
+        steps.push(Step { value, leaves, shared, waits_for: 0 });
+    }
+    for (step, own) in steps.iter_mut().filter(|step| step.shared != 0).zip(footprints) {
+        let crossing =
+            listed.iter().zip(0..).filter(|((kinds, other), _)| clash(*kinds, step.shared) && own.may_cross(other));
+        step.waits_for = crossing.map(|(_, index)| 1u64 << index).sum();
+    }
+    steps
 }
 
 #[inline]

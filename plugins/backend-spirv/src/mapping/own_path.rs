@@ -6,6 +6,7 @@
 use hotshade_plugin_api::ir::{Block, Function, Lanes, Op, Stage, Type, Value};
 use smallvec::{SmallVec, smallvec};
 
+use super::agreement::agrees_within;
 use super::formula::{Formula, Formulas};
 use super::{KnownMasks, Obstacle, Subject};
 
@@ -272,7 +273,12 @@ impl Walker<'_> {
         match (function[mask].op, function.operands(mask)) {
             _ if self.subject.is_uniform(mask) => self.path.mask(function, mask),
             (Op::AND, &[a, b]) if depth < 4 => {
-                let (a, b) = (self.uniform_factor(a, depth + 1), self.uniform_factor(b, depth + 1));
+                let [a, b] = [(a, b), (b, a)].map(|(flag, exec)| match self.uniform_factor(flag, depth + 1) {
+                    Formula::TRUE if agrees_within(self.subject, flag, exec) => {
+                        self.path.formulas.or(!self.path.mask(function, exec), self.path.mask(function, flag))
+                    }
+                    factor => factor,
+                });
                 self.path.formulas.and(a, b)
             }
             _ => Formula::TRUE,
@@ -287,14 +293,10 @@ impl Walker<'_> {
             Op::ANY => true,
             Op::MASK_BITS | Op::READ_LANE | Op::SHUFFLE => subject.is_uniform(operands[0]),
             // A scalar that was computed in a vector register, under an EXEC that this lane is in.
-            Op::READ_FIRST => match (function[operands[0]].op, function.operands(operands[0])) {
-                _ if subject.is_uniform(operands[0]) => true,
-                (Op::SELECT, &[mask, on, _]) => {
-                    let in_mask = self.path.known.operands(value).get(1) == Some(true);
-                    mask == operands[1] && in_mask && subject.is_uniform(on)
-                }
-                _ => false,
-            },
+            Op::READ_FIRST => {
+                let in_mask = self.path.known.operands(value).get(1) == Some(true);
+                subject.is_uniform(operands[0]) || (in_mask && agrees_within(subject, operands[0], operands[1]))
+            }
             _ => false,
         }
     }

@@ -54,8 +54,12 @@ impl Device {
         unsafe {
             let entry = ash::Entry::load()?;
             let application = vk::ApplicationInfo::default().api_version(vk::API_VERSION_1_3);
-            let instance = entry.create_instance(&vk::InstanceCreateInfo::default().application_info(&application), None)?;
-            let mut all = instance.enumerate_physical_devices()?.into_iter().map(|it| (it, instance.get_physical_device_properties(it)));
+            let instance =
+                entry.create_instance(&vk::InstanceCreateInfo::default().application_info(&application), None)?;
+            let mut all = instance
+                .enumerate_physical_devices()?
+                .into_iter()
+                .map(|it| (it, instance.get_physical_device_properties(it)));
             let (physical, properties) = all
                 .find(|(_, it)| it.device_name_as_c_str().is_ok_and(|name| name.to_string_lossy() == info.name))
                 .ok_or("the device has gone")?;
@@ -143,7 +147,8 @@ impl Device {
 
     fn barrier(&self, commands: vk::CommandBuffer) {
         let (all, write) = (vk::PipelineStageFlags::ALL_COMMANDS, vk::AccessFlags::MEMORY_WRITE);
-        let seen = vk::MemoryBarrier::default().src_access_mask(write).dst_access_mask(write | vk::AccessFlags::MEMORY_READ);
+        let seen =
+            vk::MemoryBarrier::default().src_access_mask(write).dst_access_mask(write | vk::AccessFlags::MEMORY_READ);
         let later = all | vk::PipelineStageFlags::HOST;
         // SAFETY: the command buffer is recording.
         unsafe { self.raw.cmd_pipeline_barrier(commands, all, later, vk::DependencyFlags::empty(), &[seen], &[], &[]) };
@@ -157,7 +162,11 @@ impl Device {
             record(self.commands);
             self.raw.end_command_buffer(self.commands)?;
             let commands = [self.commands];
-            self.raw.queue_submit(self.queue, &[vk::SubmitInfo::default().command_buffers(&commands)], vk::Fence::null())?;
+            self.raw.queue_submit(
+                self.queue,
+                &[vk::SubmitInfo::default().command_buffers(&commands)],
+                vk::Fence::null(),
+            )?;
             Ok(self.raw.queue_wait_idle(self.queue)?)
         }
     }
@@ -174,9 +183,14 @@ fn new_block(
     unsafe {
         let buffer = device.create_buffer(&vk::BufferCreateInfo::default().size(BLOCK_BYTES).usage(usage), None)?;
         let needs = device.get_buffer_memory_requirements(buffer);
-        let fits = |index: &u32| needs.memory_type_bits >> index & 1 != 0 && types[*index as usize].property_flags.contains(flags);
+        let fits = |index: &u32| {
+            needs.memory_type_bits >> index & 1 != 0 && types[*index as usize].property_flags.contains(flags)
+        };
         let index = (0..types.len() as u32).find(fits).ok_or_else(|| format!("the device has no {flags:?} memory"))?;
-        let memory = device.allocate_memory(&vk::MemoryAllocateInfo::default().allocation_size(needs.size).memory_type_index(index), None)?;
+        let memory = device.allocate_memory(
+            &vk::MemoryAllocateInfo::default().allocation_size(needs.size).memory_type_index(index),
+            None,
+        )?;
         device.bind_buffer_memory(buffer, memory, 0)?;
         Ok((buffer, memory))
     }

@@ -41,8 +41,8 @@ impl<'d> Dispatch<'d> {
             sizes.push(vk::DescriptorPoolSize { ty: *kind, descriptor_count: array.len() as u32 });
         }
         let mut stage = vk::PipelineShaderStageCreateInfo::default().stage(compute).name(c"main");
-        let mut required =
-            vk::PipelineShaderStageRequiredSubgroupSizeCreateInfo::default().required_subgroup_size(launch.subgroup_size);
+        let mut required = vk::PipelineShaderStageRequiredSubgroupSizeCreateInfo::default()
+            .required_subgroup_size(launch.subgroup_size);
         if launch.subgroup_size != 0 {
             stage = stage.flags(vk::PipelineShaderStageCreateFlags::REQUIRE_FULL_SUBGROUPS);
             if launch.subgroup_size != device.subgroup_sizes {
@@ -54,7 +54,10 @@ impl<'d> Dispatch<'d> {
 
         // SAFETY: each call gets handles of this device and structures that outlive it, and the code is trusted.
         unsafe {
-            let sets = [raw.create_descriptor_set_layout(&vk::DescriptorSetLayoutCreateInfo::default().bindings(&bindings), None)?];
+            let sets = [raw.create_descriptor_set_layout(
+                &vk::DescriptorSetLayoutCreateInfo::default().bindings(&bindings),
+                None,
+            )?];
             let ranges = [vk::PushConstantRange::default().stage_flags(compute).size(PUSH_BYTES)];
             let layout = vk::PipelineLayoutCreateInfo::default().set_layouts(&sets).push_constant_ranges(&ranges);
             let layout = raw.create_pipeline_layout(&layout, None)?;
@@ -63,8 +66,13 @@ impl<'d> Dispatch<'d> {
             let pipelines = raw.create_compute_pipelines(vk::PipelineCache::null(), &[info], None);
             let pipeline = pipelines.map_err(|(_, result)| result)?[0];
 
-            let pool = raw.create_descriptor_pool(&vk::DescriptorPoolCreateInfo::default().max_sets(1).pool_sizes(&sizes), None)?;
-            let set = raw.allocate_descriptor_sets(&vk::DescriptorSetAllocateInfo::default().descriptor_pool(pool).set_layouts(&sets))?[0];
+            let pool = raw.create_descriptor_pool(
+                &vk::DescriptorPoolCreateInfo::default().max_sets(1).pool_sizes(&sizes),
+                None,
+            )?;
+            let set = raw.allocate_descriptor_sets(
+                &vk::DescriptorSetAllocateInfo::default().descriptor_pool(pool).set_layouts(&sets),
+            )?[0];
             for (number, kind, array) in &launch.bindings {
                 let describe = |index: &usize| {
                     let Range { start, end } = buffers[*index];
@@ -85,7 +93,13 @@ impl<'d> Dispatch<'d> {
         self.device.time(|commands| unsafe {
             raw.cmd_bind_pipeline(commands, point, self.pipeline);
             raw.cmd_bind_descriptor_sets(commands, point, self.layout, 0, &[self.set], &[]);
-            raw.cmd_push_constants(commands, self.layout, vk::ShaderStageFlags::COMPUTE, 0, bytemuck::cast_slice(&self.push));
+            raw.cmd_push_constants(
+                commands,
+                self.layout,
+                vk::ShaderStageFlags::COMPUTE,
+                0,
+                bytemuck::cast_slice(&self.push),
+            );
             raw.cmd_dispatch(commands, self.groups, 1, 1);
         })
     }

@@ -84,7 +84,8 @@ impl Inputs {
     /// The buffers that the title gives this program, for which its results are stable.
     fn of_title(name: &str) -> Option<Self> {
         const TABLE_BYTES: usize = 64;
-        let (number, memory) = (hotshade_title::programs().iter().position(|it| it.name == name)?, hotshade_title::memory());
+        let (number, memory) =
+            (hotshade_title::programs().iter().position(|it| it.name == name)?, hotshade_title::memory());
         let words = |bytes: &[u8]| bytes.as_chunks().0.iter().map(|word| u32::from_le_bytes(*word)).collect::<Vec<_>>();
         let table = words(&memory[0].1[number * TABLE_BYTES..][..TABLE_BYTES]);
         let input = |(descriptor, (base, bytes)): (&[u32], &(u64, Vec<u8>))| {

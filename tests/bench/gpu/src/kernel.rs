@@ -97,7 +97,8 @@ impl Kernel {
         let plan = Plan::slice(&mut functions, target)?;
         let prepared = backend.compile(&functions, target)?;
 
-        let descriptors = (FIRST_BUFFER..).zip(&inputs.buffers).map(|(high, words)| [0, high, 4 * words.len() as u32, RAW]);
+        let descriptors =
+            (FIRST_BUFFER..).zip(&inputs.buffers).map(|(high, words)| [0, high, 4 * words.len() as u32, RAW]);
         let table: Vec<u8> = descriptors.flatten().flat_map(u32::to_le_bytes).collect();
         let read = |address: u64, bytes: &mut [u8]| {
             let from = table.get(address.wrapping_sub(TABLE_ADDRESS) as usize..);

@@ -55,7 +55,8 @@ fn main() -> Result {
     let (plain, ours) = (Device::open(&info, false)?, Device::open(&info, true)?);
     let bench = Bench { plain, ours, target: info.target, is_gpu };
     let plugins = Plugins::open(Settings { watch: false, ..Settings::default() })?;
-    let measure = |kernel: &Kernel| bench.kernel(kernel, &plugins.current()).map_err(|cause| format!("{}: {cause}", kernel.name));
+    let measure =
+        |kernel: &Kernel| bench.kernel(kernel, &plugins.current()).map_err(|cause| format!("{}: {cause}", kernel.name));
     let ratios = kernels.into_iter().map(measure).collect::<std::result::Result<Vec<_>, _>>()?;
 
     for (index, wave) in WAVES.into_iter().enumerate().filter(|_| wants_all) {
