@@ -66,7 +66,8 @@ impl Kinds {
 
     pub fn module(&self, keys: &Keys, state: &Specialisation<'_>) -> Key {
         let layout: Vec<_> = state.layout().iter().map(|it| [it.role.0, it.set, it.binding]).collect();
-        let shapes: Vec<_> = state.buffers().iter().map(|it| [it.word1, it.word3, it.alignment, it.overlaps_writes.into()]).collect();
+        let shapes: Vec<_> =
+            state.buffers().iter().map(|it| [it.word1, it.word3, it.alignment, it.overlaps_writes.into()]).collect();
         let push = [state.push_range().start, state.push_range().end];
         let images = state.images().iter().map(|it| {
             let kind = u32::from(it.dimension.0) | u32::from(it.levels) << 8 | u32::from(it.flags) << 16;

@@ -108,7 +108,8 @@ impl Kernel {
         plan.resolve(&plan::Inputs::default(), read, &mut resources);
 
         let layout = [Binding { role: BindingRole::BUFFERS, set: 0, binding: 0, count: 0 }];
-        let module = backend.specialise(&prepared, &Specialisation::new(&layout, 0..PUSH_BYTES, resources.shapes()))?;
+        let module =
+            backend.specialise(&prepared, &Specialisation::new(&layout, 0..PUSH_BYTES, &resources.shapes().buffers))?;
         let bound = resources.buffers().iter().map(|buffer| (buffer.address >> 32) as usize - FIRST_BUFFER as usize);
         let launch = Launch {
             spirv: module[0].words().to_vec(),
