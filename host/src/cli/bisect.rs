@@ -8,12 +8,12 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
-use hotshade::job::Job;
+use hotshade::job::{Job, Work};
 use hotshade::runtime::{Config, Runtime};
 use serde::Serialize;
 
-use crate::Output;
 use crate::shared::{self, DeviceArgs, Float};
+use crate::{Output, picture};
 
 const SHUTDOWN: Duration = Duration::from_secs(5);
 
@@ -72,14 +72,18 @@ fn as_float(word: u32) -> Option<f32> {
     (number == 0.0 || (1e-12..1e12).contains(&number.abs()) || word << 1 == 0xff80_0000).then_some(number)
 }
 
-/// The first word at which two runs differ.
+/// The first word, or channel of a target, at which two runs differ.
 fn difference(job: &Job, expected: &[Vec<u8>], found: &[Vec<u8>], tolerance: f32) -> Option<String> {
+    let pictures = if let Some(Work::Draw(call)) = &job.work { picture::of_draw(call) } else { Vec::new() };
     let word = |bytes: &[u8]| bytes.iter().rev().fold(0, |word, byte| word << 8 | u32::from(*byte));
     let is_close = |expected, found| match as_float(expected).zip(as_float(found)).filter(|_| tolerance > 0.0) {
         Some((a, b)) => (a - b).abs() <= tolerance * a.abs().max(1.0) || a.is_nan() && b.is_nan(),
         None => expected == found,
     };
     job.read.iter().zip(expected.iter().zip(found)).find_map(|(range, (expected, found))| {
+        if let Some(picture) = pictures.iter().find(|picture| picture.range == *range) {
+            return picture.difference(expected, found, tolerance.into());
+        }
         let mut words = range.clone().step_by(4).zip(expected.chunks(4).map(word).zip(found.chunks(4).map(word)));
         let (address, (expected, found)) = words.find(|&(_, (expected, found))| !is_close(expected, found))?;
         Some(format!("the word at {address:#x} is {found:#010x}, not {expected:#010x}"))

@@ -21,6 +21,8 @@ mod slice_images;
 mod step;
 #[cfg(test)]
 mod tests;
+#[cfg(test)]
+mod tests_images;
 
 use hotshade_plugin_api::ir::{Effect, Op};
 use serde::{Deserialize, Serialize};

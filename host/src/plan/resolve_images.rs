@@ -3,6 +3,8 @@
 //! Nothing tells how long a table of descriptors is. It is read as far as the shader's index can reach, or else until
 //! memory or the descriptors end. Only its distinct entries are bound.
 
+use std::ops::Range;
+
 use hotshade_plugin_api::compile::{
     ImageDescriptor, ImageFormat, ImageShape, NumberKind, SamplerDescriptor, SamplerShape,
 };
@@ -64,8 +66,8 @@ pub(super) struct Textures {
     /// The distinct descriptors of the group at hand.
     distinct: Vec<Distinct>,
     elements: Vec<u32>,
-    /// For each image of the plan, how many entries its table had.
-    lengths: Vec<u32>,
+    /// For each image of the plan, the draw words that map the entries of its table.
+    maps: Vec<Range<usize>>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -83,8 +85,10 @@ struct Intake<C> {
     /// Gives a descriptor's class, and how much of the room it takes. `None` if nothing is bound for it.
     classify: C,
     room: u32,
-    /// A bound on the table's length from elsewhere.
+    /// How many entries of the table to read, where that is known.
     length: Option<u32>,
+    /// The map of a table that goes with this one. Entries that it leaves unbound are passed over.
+    follows: Option<Range<usize>>,
 }
 
 /// The draw at hand.
@@ -111,7 +115,7 @@ impl Textures {
         scan: &mut Scan<'_, '_, R>,
         shapes: &mut Shapes,
     ) {
-        self.lengths.clear();
+        self.maps.clear();
         let mut room = Room::new(plan.most_images, plan.images.iter().map(|image| &image.origin));
         for (group, image) in (0..).zip(&plan.images) {
             self.find_images(group, image, &mut room, scan, &mut shapes.images);
@@ -137,9 +141,9 @@ impl Textures {
             let class = u64::from(shape.format) << 48 | u64::from(shape.selectors) << 32 | u64::from(shape.flags) << 16;
             Some((class | u64::from(shape.dimension.0) << 8 | u64::from(shape.levels), shape.levels.into()))
         };
-        let length =
-            self.take(&planned.origin, Intake { classify, room: room.share(&planned.origin), length: None }, scan);
-        self.lengths.push(length);
+        let (room_for_it, length) = (room.share(&planned.origin), planned.origin.table.and_then(|table| table.length));
+        let map = self.take(&planned.origin, Intake { classify, room: room_for_it, length, follows: None }, scan);
+        self.maps.push(map);
         for &Distinct { words, is_from_table, .. } in &self.distinct {
             let descriptor = ImageDescriptor(words);
             let Some(shape) = descriptor.shape(group, used) else { continue };
@@ -168,9 +172,10 @@ impl Textures {
     ) {
         let descriptor = |[a, b, c, d, ..]: [u32; 8]| SamplerDescriptor([a, b, c, d]);
         let classify = |words, _| Some((descriptor(words).shape(group).flags.into(), 1));
-        let followed = planned.follows.map(|image| self.lengths[image as usize]);
-        let length = followed.or(planned.origin.table.and_then(|table| table.length)).or(Some(SAMPLER_ENTRIES));
-        self.take(&planned.origin, Intake { classify, room: room.share(&planned.origin), length }, scan);
+        let follows = planned.follows.map(|image| self.maps[image as usize].clone());
+        let own_length = planned.origin.table.and_then(|table| table.length).unwrap_or(SAMPLER_ENTRIES);
+        let length = Some(follows.as_ref().map_or(own_length, |map| map.len() as u32));
+        self.take(&planned.origin, Intake { classify, room: room.share(&planned.origin), length, follows }, scan);
 
         let mut read = shapes.images.iter().filter(|shape| planned.images.contains(&shape.group)).peekable();
         let holds_integers = |shape: &ImageShape| {
@@ -192,13 +197,13 @@ impl Textures {
     }
 
     /// Leaves a group's distinct descriptors in the order of their elements, and writes its map if it has one. Gives
-    /// the length of its table.
+    /// the part of the map that is for its table.
     fn take<R: FnMut(u64, &mut [u8]) -> bool>(
         &mut self,
         origin: &Origin,
         mut intake: Intake<impl Fn([u32; 8], bool) -> Option<(u64, u32)>>,
         scan: &mut Scan<'_, '_, R>,
-    ) -> u32 {
+    ) -> Range<usize> {
         self.distinct.clear();
         let start = scan.draw_words.len();
         for choice in &origin.choices {
@@ -208,16 +213,18 @@ impl Textures {
             scan.draw_words.extend(origin.is_picked().then_some(arrival.unwrap_or(UNBOUND)));
         }
         if !origin.is_picked() {
-            return 0;
+            return 0..0;
         }
         let (first_entry, mut length) = (scan.draw_words.len(), 0);
         if let Some(table) = &origin.table {
-            let bound = intake.length.or(table.length);
+            let bound = intake.length;
             let mut entries = scan.reader.entries(table, scan.slots);
             for index in 0..bound.unwrap_or(MAX_ENTRIES).min(MAX_ENTRIES) {
                 let is_past_the_end = bound.is_none_or(|bound| bound > MAX_ENTRIES) && index - length >= LONGEST_GAP;
                 let Some(words) = (!is_past_the_end).then(|| entries.next()).flatten() else { break };
-                let arrival = self.admit(words, true, &mut intake);
+                let is_idle =
+                    intake.follows.as_ref().is_some_and(|map| scan.draw_words[map.start + index as usize] == UNBOUND);
+                let arrival = if is_idle { None } else { self.admit(words, true, &mut intake) };
                 scan.draw_words.push(arrival.unwrap_or(UNBOUND));
                 length = if arrival.is_some() { index + 1 } else { length };
             }
@@ -233,7 +240,7 @@ impl Textures {
         scan.draw_words[scan.next_map..][..2].copy_from_slice(&map_words);
         scan.next_map += 2;
         scan.draw_words.push(UNBOUND);
-        length
+        first_entry..first_entry + length as usize
     }
 
     /// A descriptor's arrival, or [`UNBOUND`] if there is no room for it, or `None` if there is nothing to bind.

@@ -40,24 +40,37 @@ fn resolve(plan: &Plan, memory: &Region) -> Resources {
     found
 }
 
+/// The memory that a sliced function leaves, with what its plan found.
+pub(super) fn run_sliced(function: Function, found: &Resources, groups: [u32; 3], mut memory: Region) -> Region {
+    const GROUPS: usize = 64;
+    let mut images = vec![Vec::new(); GROUPS];
+    found.images().iter().for_each(|image| images[image.shape.group as usize].push(image.descriptor));
+    let (mut samplers, mut all) = (vec![Vec::new(); GROUPS], found.samplers().iter());
+    for shape in &found.shapes().samplers {
+        samplers[shape.group as usize].extend(all.by_ref().take(shape.count as usize).map(|it| it.descriptor));
+    }
+    let dispatch = Dispatch {
+        groups,
+        draw_words: found.draw_words(),
+        buffers: &found.buffers().iter().map(|buffer| buffer.descriptor).collect::<Vec<_>>(),
+        images: &images.iter().map(Vec::as_slice).collect::<Vec<_>>(),
+        samplers: &samplers.iter().map(Vec::as_slice).collect::<Vec<_>>(),
+        ..Dispatch::default()
+    };
+    Interpreter::new(function).unwrap().run(&dispatch, &mut memory).unwrap();
+    memory
+}
+
 /// Slices a function, and checks that with its stored plan it still does the same.
 fn slice(body: &str, target: &Target) -> (Function, Plan, Resources) {
     let original = parse(body);
     let mut functions = [original.clone()];
     let plan = Plan::from_bytes(&Plan::slice(&mut functions, target).unwrap().to_bytes()).unwrap();
     let ([sliced], found) = (functions, resolve(&plan, &memory()));
-    let run = |function: &Function, dispatch| {
-        let mut memory = memory();
-        Interpreter::new(function.clone()).unwrap().run(&dispatch, &mut memory).unwrap();
-        memory
-    };
-    let before =
-        run(&original, Dispatch { user_data: &USER_DATA, program_addresses: &[PROGRAM], ..Dispatch::default() });
-    let buffers: Vec<_> = found.buffers().iter().map(|buffer| buffer.descriptor).collect();
-    assert_eq!(
-        before,
-        run(&sliced, Dispatch { draw_words: found.draw_words(), buffers: &buffers, ..Dispatch::default() })
-    );
+    let dispatch = Dispatch { user_data: &USER_DATA, program_addresses: &[PROGRAM], ..Dispatch::default() };
+    let mut before = memory();
+    Interpreter::new(original).unwrap().run(&dispatch, &mut before).unwrap();
+    assert_eq!(before, run_sliced(sliced.clone(), &found, [1; 3], memory()));
     assert_ne!(before, memory());
     (sliced, plan, found)
 }
@@ -182,12 +195,9 @@ fn random_programs_do_the_same_with_their_plan() {
         let plan = Plan::slice(&mut functions, &Target::desktop().with(Feature::BOUND_BUFFERS, 1 + seed % 3)).unwrap();
         let inputs = Inputs { user_data: &case.user_data, ..Inputs::default() };
         plan.resolve(&inputs, |address, bytes| case.memory.read(address, bytes), &mut found);
-        let buffers: Vec<_> = found.buffers().iter().map(|buffer| buffer.descriptor).collect();
-        let dispatch =
-            Dispatch { groups: case.groups, draw_words: found.draw_words(), buffers: &buffers, ..Dispatch::default() };
-        let ([sliced], mut memory) = (functions, case.memory.clone());
-        Interpreter::new(sliced).unwrap().run(&dispatch, &mut memory).unwrap();
-        assert!(!buffers.is_empty() && memory == case.interpret(&case.function), "seed {seed}");
+        let [sliced] = functions;
+        let memory = run_sliced(sliced, &found, case.groups, case.memory.clone());
+        assert!(!found.buffers().is_empty() && memory == case.interpret(&case.function), "seed {seed}");
     }
 }
 

@@ -13,7 +13,7 @@ use crate::harness::*;
 
 struct Counting;
 
-thread_local!(static ALLOCATIONS: Cell<u64> = const { Cell::new(0) });
+thread_local!(pub static ALLOCATIONS: Cell<u64> = const { Cell::new(0) });
 
 // SAFETY: every call goes to the system's allocator unchanged.
 unsafe impl GlobalAlloc for Counting {

@@ -7,5 +7,6 @@ mod harness;
 mod keys;
 mod policies;
 mod scheduling;
+mod stages;
 mod swaps;
 mod watched;

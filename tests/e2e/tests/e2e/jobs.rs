@@ -15,12 +15,12 @@ const STORE_THROUGH_POINTER: &str = "82000234  008070dc 01000000  000081bf";
 /// `s_cmp_eq_u32 s0, s1`, and `s_cbranch_scc1` back to it.
 const SPIN: &str = "000106bf feff85bf 000081bf";
 /// `v_lshlrev_b32`, then `image_bvh_intersect_ray`.
-const TRACE_A_RAY: &str = "82000234  019f98f1 09040100  000081bf";
+pub const TRACE_A_RAY: &str = "82000234  019f98f1 09040100  000081bf";
 
 const DATA: u64 = 0x2_0000_0004;
 pub const RAW_BUFFER: u32 = 0x3101_6FAC;
 
-fn hex(words: impl IntoIterator<Item = u32>) -> String {
+pub fn hex(words: impl IntoIterator<Item = u32>) -> String {
     words.into_iter().map(|word| format!("{:08x}", word.swap_bytes())).collect()
 }
 
@@ -42,7 +42,7 @@ fn job(code: &str, user_data: [u32; 4]) -> Value {
 }
 
 /// `hotshade COMMAND job.json`, in a folder that holds the job.
-fn on(folder: &TempDir, command: &str, job: &Value) -> Command {
+pub fn on(folder: &TempDir, command: &str, job: &Value) -> Command {
     fs::write(folder.path().join("job.json"), job.to_string()).unwrap();
     let mut hotshade = hotshade();
     hotshade.current_dir(folder).args([command, "job.json"]);

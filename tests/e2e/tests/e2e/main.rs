@@ -3,6 +3,7 @@
 mod ab;
 mod cache;
 mod demo;
+mod draws;
 mod executors;
 mod jobs;
 #[cfg(target_os = "linux")]
