@@ -1,7 +1,7 @@
 //! Lowers a shader block by block, and joins the registers where ways meet.
 
 use hotshade_plugin_api::compile::{Feature, Refusal, Target};
-use hotshade_plugin_api::ir::{Block, Builder, Function, Property, Type};
+use hotshade_plugin_api::ir::{Block, Builder, Function, Property, Type, Value};
 
 use super::lazy::{Formula, Holds, Lazy, Slot};
 use super::loops::{self, Changes};
@@ -132,6 +132,8 @@ struct Head {
     /// Registers, each with the position of its phi's first input.
     phis: Vec<(u32, u32)>,
     mode: Option<Mode>,
+    /// A pixel shader's EXEC, while it is hoped that it may start full.
+    exec: Option<Value>,
 }
 
 struct Walk {
@@ -225,6 +227,9 @@ impl Walk {
             }
         }
 
+        if changes.is_some() && self.hopes.full_exec && l.launch.is_pixel() {
+            self.heads[block as usize].exec = Some(l.exec());
+        }
         for &source in earlier.iter().filter(|source| l.leads(**source, block)) {
             let exit = &mut self.exits[source as usize];
             exit.iter_mut().for_each(|(_, readers)| *readers -= 1);
@@ -277,6 +282,10 @@ impl Walk {
             let head = &self.heads[edge.to as usize];
             if head.mode.is_some() && head.mode != l.state.mode {
                 return Err(l.at.unsupported("the float mode differs from one turn of this loop to the next").into());
+            }
+            if let Some(exec) = head.exec {
+                l.go_to(Block(block));
+                l.crew.has_divergent_loop |= l.exec() != exec;
             }
             for &(position, first_input) in &head.phis {
                 let slot = l.state.slots[position as usize];

@@ -13,18 +13,21 @@ use crate::launch::{Compute, Kind, Launch, Pixel, Vertex};
 ///
 /// In the IR, the lanes that were not launched have no effects. So EXEC can start full, which saves most selects and
 /// masks, unless the shader could tell. If it turns out that it could, it is lowered again.
+#[derive(Default)]
 pub struct Crew {
     is_full: bool,
     /// The constant that stands for a full EXEC at the start, and for nothing else.
     stand_in: Option<Value>,
     pub has_seen_mask_bits: bool,
     pub has_whole_quads: bool,
+    /// A helper's inputs may lie outside all that the shader expects, and keep it in such a loop for ever.
+    pub has_divergent_loop: bool,
     looks_for_helpers: bool,
 }
 
 impl Crew {
     pub fn new(is_full: bool) -> Self {
-        Self { is_full, stand_in: None, has_seen_mask_bits: false, has_whole_quads: false, looks_for_helpers: false }
+        Self { is_full, ..Self::default() }
     }
 
     /// Notes a mask that is inverted, or that chooses between numbers. In whole quads, that finds the helpers.
@@ -56,9 +59,9 @@ impl Lowerer<'_> {
     pub(super) fn can_tell_crew(&self) -> bool {
         let has = |op| self.function().may_have(op);
         let looks_at_lanes = self.crew.has_seen_mask_bits || has(Op::SHUFFLE) || has(Op::READ_LANE);
-        // Any lane may be the first, unless it is to pass on an atomic's result. A vertex's lanes are all alike.
-        let shares_atomic = has(Op::ATOMIC) && (looks_at_lanes || has(Op::READ_FIRST));
-        shares_atomic || self.launch.is_pixel() && (looks_at_lanes || self.crew.looks_for_helpers)
+        // A vertex's lanes are all alike, until only one of them gets an atomic's result.
+        let Crew { looks_for_helpers, has_divergent_loop, .. } = self.crew;
+        has(Op::ATOMIC) || self.launch.is_pixel() && (looks_at_lanes || looks_for_helpers || has_divergent_loop)
     }
 
     /// The mask that an NGG prologue makes from a count of one.
