@@ -113,6 +113,8 @@ impl<'f> Builder<'f> {
             (true, &[a]) => self.append(op, ty, [a], immediate),
             (true, &[a, b]) => self.append(op, ty, [a, b], immediate),
             (true, &[a, b, c]) => self.append(op, ty, [a, b, c], immediate),
+            (true, &[a, b, c, d]) => self.append(op, ty, [a, b, c, d], immediate),
+            (true, []) => self.append(op, ty, [], immediate),
             _ => self.insert(op, ty, operands, immediate),
         }
     }

@@ -29,11 +29,23 @@ pub struct Trace<'a> {
     pub uses: Uses,
 }
 
-/// Marks a run of the one-word vector instructions that most code consists of, and gives the word after it.
-#[inline]
-fn mark_short_vectors(code: &[u32], marks: &mut [u8], first: usize) -> usize {
-    let words = code.get(first..).unwrap_or_default().iter().zip(marks.get_mut(first..).unwrap_or_default());
-    first + words.take_while(|(word, mark)| **mark == 0 && is_short_vector(**word)).map(|(_, mark)| *mark = 1).count()
+/// Marks instructions for as long as they are new and need no more than that, and gives the word after them.
+#[inline(never)]
+fn mark_ordinary(code: &[u32], marks: &mut [u8], mut word: usize) -> usize {
+    let end = code.len().min(marks.len());
+    let (code, marks) = (&code[..end], &mut marks[..end]);
+    while word < end && marks[word] == 0 {
+        let length = match code[word] {
+            first if is_short_vector(first) => 1,
+            _ => match identify(&code[word..]) {
+                Ok((row, _, length)) if !row.is_notable => length,
+                _ => break,
+            },
+        };
+        marks[word] = length as u8;
+        word += length;
+    }
+    word
 }
 
 impl<'a> Trace<'a> {
@@ -82,7 +94,7 @@ impl<'a> Trace<'a> {
         let (mut word, mut flags) = (start.word as usize, STARTS_BLOCK);
         let last = loop {
             if flags == 0 {
-                word = mark_short_vectors(code, &mut marks, word);
+                word = mark_ordinary(code, &mut marks, word);
             }
             let at = Location { word: word as u32, ..start };
             let Some(mark) = marks.get_mut(word) else {
@@ -106,8 +118,7 @@ impl<'a> Trace<'a> {
             match row.lowering {
                 Lowering::WriteLane => self.note_spill(at)?,
                 Lowering::Interpolate(_) | Lowering::Export => self.note_use(at)?,
-                Lowering::Store(..) | Lowering::Paired(_) => self.uses.lds |= row.encoding == Encoding::Ds,
-                _ => {}
+                _ => self.uses.lds |= row.encoding == Encoding::Ds,
             }
             word += length;
         };

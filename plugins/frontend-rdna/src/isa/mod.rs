@@ -25,6 +25,8 @@ pub struct Row {
     pub reads: &'static [Type],
     pub lowering: Lowering,
     pub shape: Shape,
+    /// Whether following the code takes more than its length.
+    pub is_notable: bool,
 }
 
 /// The encoding in whose opcode space a row lives. VOP1, VOP2 and VOPC rows also have VOP3, SDWA and DPP forms.
@@ -51,6 +53,13 @@ pub enum Encoding {
     Exp,
     /// Last, as it alone has more than 256 opcodes.
     Vop3,
+}
+
+impl Encoding {
+    pub const fn is_memory(self) -> bool {
+        use Encoding::*;
+        matches!(self, Smem | Ds | Flat | Scratch | Global | Mubuf | Mtbuf | Mimg)
+    }
 }
 
 const SLOTS: usize = slot(Encoding::Vop3, 1024);

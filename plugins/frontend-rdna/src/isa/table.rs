@@ -32,6 +32,7 @@ macro_rules! opcodes {
             reads: &$reads,
             lowering: $lowering,
             shape: Shape::new(Encoding::$encoding, &$writes, &$reads),
+            is_notable: $lowering.is_notable(Encoding::$encoding),
         }),*];
     };
 }

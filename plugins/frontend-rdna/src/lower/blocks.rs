@@ -10,7 +10,7 @@ use super::registers::{JUMP_TARGET, SCC, SPILLS, State, VALID, VGPRS};
 use super::start::{self, Crew};
 use super::{Lowerer, Lowering, control, culling, interpolation};
 use crate::flow::{Edge, Exit, Graph, Location, Node, Trace};
-use crate::isa::{Form, Instruction, Modifiers, PlainVector, Row, identify};
+use crate::isa::{Encoding, Form, Instruction, Modifiers, PlainVector, Row, identify};
 use crate::launch::{Interface, Kind, Launch, Mode, Pixel};
 
 /// The most IR values, and the most unread register contents, of one shader.
@@ -352,9 +352,13 @@ impl Lowerer<'_> {
 
     #[inline(never)]
     fn decode_and_lower(&mut self, row: &'static Row, form: Form, words: &[u32]) {
-        let starts_with_constants = self.launch.is_ngg()
-            || matches!(&self.launch.kind, Kind::Pixel(pixel) if pixel.inputs & Pixel::CENTROIDS != 0);
-        self.compute_constants(starts_with_constants);
+        // An NGG prologue works on its counts, and a pixel shader picks its centroids by the primitive mask.
+        let computes_constants = match &self.launch.kind {
+            Kind::Vertex(vertex) => vertex.is_ngg && !row.encoding.is_memory(),
+            Kind::Pixel(pixel) => pixel.inputs & Pixel::CENTROIDS != 0 && row.encoding == Encoding::Vopc,
+            Kind::Compute(_) => false,
+        };
+        self.compute_constants(computes_constants);
         self.instruction(&Instruction::new(row, form, words, self.launch.wave64));
         self.compute_constants(false);
     }

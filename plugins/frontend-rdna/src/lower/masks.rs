@@ -39,6 +39,11 @@ impl Lowerer<'_> {
         if self.known(outer) == Some(1) {
             return true;
         }
+        if let Some([seed]) = self.made_by(Op::WHOLE_QUADS, outer)
+            && self.is_within(inner, seed)
+        {
+            return true;
+        }
         // Masks that `inner` is within. Their number is bounded, to keep this cheap.
         let (mut wider, mut count, mut next) = ([inner; 12], 1, 0);
         while next < count {

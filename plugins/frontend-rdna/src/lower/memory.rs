@@ -4,7 +4,7 @@ use hotshade_plugin_api::ir::{Access, Atomic, Formatted, Op, Value};
 
 use super::Lowerer;
 use super::lazy::Slot;
-use crate::isa::{Encoding, Instruction, Operand, Type, code};
+use crate::isa::{Encoding, Instruction, Operand, Type};
 
 /// How much a load or store moves.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -31,7 +31,7 @@ type Route = (Value, Value);
 /// Where an access goes. Only a flat address has more than one route.
 type Routes = [Option<Route>; 3];
 
-impl Lowerer<'_> {
+impl<'a> Lowerer<'a> {
     fn buffer(&mut self, inst: &Instruction) -> Value {
         let words = self.scalar_words::<4>(inst.src[Instruction::BASE]);
         self.shared_value(Op::DESCRIPTOR, words)
@@ -59,6 +59,9 @@ impl Lowerer<'_> {
             [low, high] if matches!(self.function()[low].op, Op::LOW | Op::CONST) => self.pack(low, high),
             halves => self.shared_value(Op::PACK, halves),
         };
+        if self.known(offset) == Some(0) {
+            return base;
+        }
         let offset = ir!(self, (pack offset 0));
         self.sum(base, offset)
     }
@@ -123,19 +126,36 @@ impl Lowerer<'_> {
         ]
     }
 
-    /// Where an instruction's access goes, `further` bytes on.
-    fn routes(&mut self, inst: &Instruction, further: i32) -> Routes {
+    /// What makes the place of a scalar access, so many bytes on.
+    #[inline]
+    fn scalar_places(&mut self, inst: &Instruction) -> impl Fn(&mut Self, i32) -> Value + use<'a> {
+        let (offset, constant) = (self.numbered(inst.src[Instruction::SCALAR_OFFSET].code, 0), inst.offset() & !3);
+        let in_buffer = inst.src[Instruction::BASE].count == 4;
+        let base = if in_buffer { self.buffer(inst) } else { self.based(inst, offset) };
+        move |l, further| match in_buffer {
+            true => l.flat_element(base, offset, constant + further),
+            false => l.global(base, constant + further),
+        }
+    }
+
+    pub(super) fn load_scalars(&mut self, inst: &Instruction) {
+        let (destination, place_at, lanes) = (inst.dst[0], self.scalar_places(inst), self.mask(true));
+        for first in (0..destination.count).step_by(4) {
+            let count = (destination.count - first).min(4);
+            let (place, access) = (place_at(self, 4 * i32::from(first)), self.access(inst, 4 * count));
+            let data = self.load(place, lanes, access);
+            for word in 0..count {
+                let value = self.extract(data, word.into());
+                self.set_scalar(destination, (first + word).into(), Slot::of(value));
+            }
+        }
+    }
+
+    /// Where an instruction's access goes.
+    fn routes(&mut self, inst: &Instruction) -> Routes {
         let (address, base) = (inst.src[Instruction::ADDRESS], inst.src[Instruction::BASE]);
         if inst.row.encoding == Encoding::Smem {
-            let (offset, constant) =
-                (self.read(inst, inst.src[Instruction::SCALAR_OFFSET]), (inst.offset() & !3) + further);
-            let place = if base.count == 4 {
-                let buffer = self.buffer(inst);
-                self.flat_element(buffer, offset, constant)
-            } else {
-                let address = self.based(inst, offset);
-                self.global(address, constant)
-            };
+            let place = self.scalar_places(inst)(self, 0);
             return [Some((place, self.mask(true))), None, None];
         }
         self.written_lanes = self.exec();
@@ -191,19 +211,13 @@ impl Lowerer<'_> {
 
     pub(super) fn load_registers(&mut self, inst: &Instruction, width: Width, half: Half) {
         let (destination, words) = (inst.dst[0], inst.row.writes[0].registers(false));
-        // All are read before any is written, as the destination may be the address.
-        let mut loaded = [self.written_lanes; 16];
-        for first in (0..words).step_by(4) {
-            let count = (words - first).min(4);
-            let (routes, access) = (self.routes(inst, 4 * i32::from(first)), self.access(inst, width.bytes(count)));
-            let run = self.along(routes, |l, (place, lanes)| {
-                let data = l.load(place, lanes, access);
-                let mut run = [l.extract(data, 0); 4];
-                (1..count).for_each(|word| run[usize::from(word)] = l.extract(data, word.into()));
-                run
-            });
-            loaded[usize::from(first)..][..4].copy_from_slice(&run);
-        }
+        let (routes, access) = (self.routes(inst), self.access(inst, width.bytes(words)));
+        let mut loaded = self.along(routes, |l, (place, lanes)| {
+            let data = l.load(place, lanes, access);
+            let mut run = [l.extract(data, 0); 4];
+            (1..words).for_each(|word| run[usize::from(word)] = l.extract(data, word.into()));
+            run
+        });
         let first = loaded[0];
         loaded[0] = match width {
             Width::SignedByte if half != Half::Whole => ir!(self, (and (sbfe first 0 8) 0xffff)),
@@ -223,10 +237,7 @@ impl Lowerer<'_> {
         if inst.loads_to_lds() {
             return super::lds::receive(self, inst, words);
         }
-        let (destination, first) = (inst.dst[0], usize::from(inst.dst[0].code));
-        if inst.row.encoding == Encoding::Smem && first + words.len() <= code::VCC.into() {
-            return self.state.slots[first..].iter_mut().zip(words).for_each(|(slot, word)| *slot = Slot::of(*word));
-        }
+        let destination = inst.dst[0];
         for word in 0..destination.count {
             let value = words.get(usize::from(word)).copied().unwrap_or_else(|| self.u32(0));
             self.set_word(destination, word.into(), value);
@@ -241,7 +252,7 @@ impl Lowerer<'_> {
 
     pub(super) fn store_registers(&mut self, inst: &Instruction, width: Width, half: Half) {
         let source = inst.src[Instruction::DATA];
-        let (routes, mut data) = (self.routes(inst, 0), self.gather(inst, source));
+        let (routes, mut data) = (self.routes(inst), self.gather(inst, source));
         if width != Width::Words {
             data = self.half_of(data, half == Half::High);
         }
@@ -296,7 +307,7 @@ impl Lowerer<'_> {
     }
 
     pub(super) fn update(&mut self, inst: &Instruction, kind: Atomic) {
-        let (mut routes, operand) = (self.routes(inst, 0), inst.src[Instruction::DATA]);
+        let (mut routes, operand) = (self.routes(inst), inst.src[Instruction::DATA]);
         let compares = matches!(kind, Atomic::COMPARE_SWAP | Atomic::FCOMPARE_SWAP);
         let (data, other) = if inst.row.encoding == Encoding::Ds {
             let first = self.read(inst, operand);

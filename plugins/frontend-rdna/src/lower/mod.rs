@@ -141,6 +141,12 @@ pub enum Lowering {
 }
 
 impl Lowering {
+    pub const fn is_notable(&self, encoding: Encoding) -> bool {
+        self.ends_block()
+            || matches!(self, Self::WriteLane | Self::Interpolate(_) | Self::Export)
+            || matches!(encoding, Encoding::Ds)
+    }
+
     pub const fn ends_block(&self) -> bool {
         matches!(self, Self::End | Self::Jump | Self::Branch(_) | Self::Call | Self::SetPc | Self::SwapPc)
     }
@@ -269,6 +275,7 @@ impl Lowerer<'_> {
             Load(..) | Store(..) if inst.row.encoding == Encoding::Ds && !self.launch.is_compute() => {
                 culling::pass_primitive(self, inst);
             }
+            Load(..) if inst.row.encoding == Encoding::Smem => self.load_scalars(inst),
             Load(width, half) => self.load_registers(inst, width, half),
             Store(width, half) => self.store_registers(inst, width, half),
             LoadFormat(components, half) => self.load_format(inst, components, half),
