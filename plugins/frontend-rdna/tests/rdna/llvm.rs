@@ -26,13 +26,13 @@ fn call(cpu: &str, wave64: bool, arguments: &[&str], input: String) -> Output {
     output
 }
 
-/// The words of each program. `VCC` and `EXEC` stand for the wave's masks, `MASK` for a third from s20 on,
+/// The words of each program. `VCC` and `EXEC` stand for the wave's masks, `SAVED` for a third from s20 on,
 /// and `_bW` for their width.
 pub fn assemble(cpu: &str, wave64: bool, programs: &[&str]) -> Vec<Vec<u32>> {
     let text: String = programs.iter().map(|text| format!("{text}\n{SEPARATOR}\n")).collect();
     let (half, width) = if wave64 { ("", "_b64") } else { ("_lo", "_b32") };
     let text = text.replace("VCC", &format!("vcc{half}")).replace("EXEC", &format!("exec{half}")).replace("_bW", width);
-    let text = text.replace("MASK", if wave64 { "s[20:21]" } else { "s20" });
+    let text = text.replace("SAVED", if wave64 { "s[20:21]" } else { "s20" });
     let Output { status, stdout: object, stderr } = call(cpu, wave64, &["-filetype=obj", "-o", "-"], text);
     assert!(status.success(), "{}", String::from_utf8_lossy(&stderr));
     // The code is the ELF file's third section.

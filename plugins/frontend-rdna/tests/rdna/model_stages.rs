@@ -95,8 +95,8 @@ const MOVE_WEIGHTS: &str = "
 
 /// Sends the lanes whose x is below 2 one way, and the others another. v2 is x.
 fn branching(then: &str, otherwise: &str) -> String {
-    let enter = "s_mov_bW MASK, EXEC\n v_cmpx_gt_f32 2.0, v2\n s_cbranch_execz 1f";
-    format!("{enter}\n {then}\n 1: s_andn2_bW EXEC, MASK, EXEC\n {otherwise}\n s_mov_bW EXEC, MASK")
+    let enter = "s_mov_bW SAVED, EXEC\n v_cmpx_gt_f32 2.0, v2\n s_cbranch_execz 1f";
+    format!("{enter}\n {then}\n 1: s_andn2_bW EXEC, SAVED, EXEC\n {otherwise}\n s_mov_bW EXEC, SAVED")
 }
 
 /// One side of an `if` reuses a weight's register.
@@ -169,24 +169,24 @@ fn quads_and_kills() -> Vec<Scene> {
         ds_swizzle_b32 v22, v2 offset:swizzle(SWAP,1)\n v_mov_b32 v23, v3 dpp8:[3,3,3,3,7,7,7,7]\n {SHOW}"
     );
     // The pixels of the first three columns die, and a quad with none left ends early.
-    let kill = "s_mov_bW MASK, EXEC\n s_wqm_bW EXEC, EXEC\n v_cmp_gt_f32 VCC, 3.0, v2\n s_andn2_bW MASK, MASK, VCC\n s_cbranch_scc0 1f";
+    let kill = "s_mov_bW SAVED, EXEC\n s_wqm_bW EXEC, EXEC\n v_cmp_gt_f32 VCC, 3.0, v2\n s_andn2_bW SAVED, SAVED, VCC\n s_cbranch_scc0 1f";
     let ends = format!(
-        "s_and_bW EXEC, EXEC, MASK\n {SHOW}\n s_endpgm\n 1: s_mov_bW EXEC, 0\n exp null off, off, off, off done vm"
+        "s_and_bW EXEC, EXEC, SAVED\n {SHOW}\n s_endpgm\n 1: s_mov_bW EXEC, 0\n exp null off, off, off, off done vm"
     );
     let demoted = format!(
-        "{kill}\n s_wqm_bW EXEC, MASK\n v_add_f32 v12, 1.0, v2\n v_mov_b32 v20, v12 quad_perm:[0,0,0,0] bound_ctrl:1\n {ends}"
+        "{kill}\n s_wqm_bW EXEC, SAVED\n v_add_f32 v12, 1.0, v2\n v_mov_b32 v20, v12 quad_perm:[0,0,0,0] bound_ctrl:1\n {ends}"
     );
     let last_mask_counts =
         format!("s_mov_bW EXEC, 0\n exp null off, off, off, off vm\n s_mov_bW EXEC, -1\n v_mov_b32 v20, v2\n {SHOW}");
     // The clipped column makes helpers of the right half of the first quads.
     let finds_helpers = format!(
-        "s_mov_bW MASK, EXEC\n s_wqm_bW EXEC, EXEC\n s_andn2_bW VCC, EXEC, MASK\n v_cndmask_b32 v12, 0, 1, VCC
+        "s_mov_bW SAVED, EXEC\n s_wqm_bW EXEC, EXEC\n s_andn2_bW VCC, EXEC, SAVED\n v_cndmask_b32 v12, 0, 1, VCC
         v_mov_b32 v20, v12 quad_perm:[1,1,1,1]\n {SHOW}"
     );
     let counts_lanes = format!("s_bcnt1_i32_b32 s20, exec_lo\n v_mov_b32 v20, s20\n {SHOW}");
     // Only the first column ever leaves this loop.
     let traps_helpers =
-        format!("s_mov_bW MASK, EXEC\n 1: v_cmpx_lt_f32 1.0, v2\n s_cbranch_execnz 1b\n s_mov_bW EXEC, MASK\n {SHOW}");
+        format!("s_mov_bW SAVED, EXEC\n 1: v_cmpx_lt_f32 1.0, v2\n s_cbranch_execnz 1b\n s_mov_bW EXEC, SAVED\n {SHOW}");
     let clipped = |scene: Scene| {
         let vertex = format!("{CORNERS}\n v_fma_f32 v12, -0.5, v7, -v4\n {EXPORTS}\n exp pos1 v12, off, off, off");
         scene.with(PA_CL_VS_OUT_CNTL, 1 << 22 | 1).after(vertex)
