@@ -185,6 +185,16 @@ impl Lookup<'_> {
     fn texel(&self, group: &mut Group<'_>, at: [i64; 3], level: u32) -> Result<Words, RunError> {
         let size = self.image.size(level).map(i64::from);
         let is_seamless = self.is_cube() && !self.sampler.has_seams();
+        let inside = [0, 1].map(|axis| at[axis].clamp(0, size[axis] - 1));
+        if is_seamless && inside[0] != at[0] && inside[1] != at[1] && !self.image.format.seen_as().is_integer() {
+            // Only three texels meet at a cube's corner, and their mean stands for the fourth.
+            let mut mean = [0.0; 4];
+            for [x, y] in [inside, [at[0], inside[1]], [inside[0], at[1]]] {
+                let texel = self.texel(group, [x, y, at[2]], level)?;
+                mean = from_fn(|component| mean[component] + float(texel[component]) / 3.0);
+            }
+            return Ok(mean.map(|number| (number as f32).to_bits()));
+        }
         let at = if self.is_cube() { on_cube(at, size, is_seamless) } else { at };
         let wrapped: [_; 3] = from_fn(|axis| {
             let has_wrap = axis < self.image.dimension.axes() && !is_seamless;

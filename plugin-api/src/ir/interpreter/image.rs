@@ -59,10 +59,13 @@ impl Image {
         [0, 1, 2, 3].map(|component| self.descriptor.selector(component))
     }
 
-    /// A texel's components as they are stored, before its selectors.
+    /// A texel's components as they are stored, before its selectors. A fourth that is not stored is one.
     pub(super) fn stored(self, group: &mut Group<'_>, at: [u32; 3], level: u32) -> Words {
         let element = self.address(at, level).map(|address| group.read_element(address, self.format.block().1));
-        let words = self.conversion().load(element);
+        let mut words = self.conversion().load(element);
+        if !matches!(self.format, ImageFormat::Plain(it) | ImageFormat::Srgb(it) if it.widths.len() == 4) {
+            words[3] = if self.format.seen_as().is_integer() { 1 } else { 1f32.to_bits() };
+        }
         match self.format {
             ImageFormat::Srgb(_) => {
                 map_color(words, |code| if code <= 0.04045 { code / 12.92 } else { ((code + 0.055) / 1.055).powf(2.4) })
@@ -70,7 +73,7 @@ impl Image {
             ImageFormat::SharedExponent => {
                 let scale = f32::from_bits(((words[0] >> 27) + 127 - 24) << 23);
                 let [red, green, blue] = [0, 9, 18].map(|bit| ((words[0] >> bit & 511) as f32 * scale).to_bits());
-                [red, green, blue, 0]
+                [red, green, blue, 1f32.to_bits()]
             }
             ImageFormat::FragmentMask => [ImageFormat::IDENTITY_MASK[0], ImageFormat::IDENTITY_MASK[1], 0, 0],
             _ => words,

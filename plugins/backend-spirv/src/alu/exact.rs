@@ -1,7 +1,7 @@
 //! Float arithmetic that also flushes, fuses and makes NaNs as the guest does. Operands and results are bits.
 
 use hotshade_plugin_api::ir::{FloatMode, Op};
-use rspirv::spirv::{BuiltIn, GlslStd450Op as Glsl, Op as Spv};
+use rspirv::spirv::{GlslStd450Op as Glsl, Op as Spv};
 
 use super::{Alu, float, small_float};
 use crate::spirv::{Expr, Ty};
@@ -66,8 +66,7 @@ pub(super) fn write<'w>(op: Op, immediate: u64, operands: &[Expr<'w>], alu: Alu)
 
     // lavapipe takes `x * 0` for +0 and `x + 0` for `x` if it can see the zero, so it is shown no constant.
     let w = first.w;
-    let zero =
-        if alu.is_lavapipe { w.built_in(BuiltIn::NumWorkgroups, Ty::U32x3).part(0).min(1) - 1 } else { w.u32(0) };
+    let zero = if alu.is_lavapipe { w.hidden_zero() } else { w.u32(0) };
     let inputs: Vec<Expr<'w>> = operands.iter().map(|bits| flushed(*bits) | zero.resize(bits.ty)).collect();
     let result = match (op, inputs.as_slice()) {
         (Op::FCMP, _) => return bare(op, &inputs),

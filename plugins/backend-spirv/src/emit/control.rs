@@ -5,8 +5,8 @@
 
 use hotshade_plugin_api::compile::Refusal;
 use hotshade_plugin_api::ir::analysis::Flow;
-use hotshade_plugin_api::ir::{Block, Op, Stage, Value};
-use rspirv::spirv::{BuiltIn, LoopControl, Op as Spv, SelectionControl};
+use hotshade_plugin_api::ir::{Block, Op, Value};
+use rspirv::spirv::{LoopControl, Op as Spv, SelectionControl};
 use rustc_hash::FxHashMap;
 
 use super::Emitter;
@@ -77,7 +77,7 @@ impl<'a, 'w> Control<'_, 'a, 'w> {
             }
             (None, exit) => {
                 self.leaving[number as usize][0] = arrived;
-                if exit == Exit::Decoy { self.true_but_not_constant() } else { w.bool(true) }
+                if exit == Exit::Decoy { w.hidden_zero().equals(0) } else { w.bool(true) }
             }
         };
         if node.exit == Exit::Jump && node.targets[0] < number {
@@ -108,15 +108,6 @@ impl<'a, 'w> Control<'_, 'a, 'w> {
             Exit::Unreachable => w.raw(Spv::Unreachable, &[]),
         }
         Ok(())
-    }
-
-    fn true_but_not_constant(&self) -> Expr<'w> {
-        let w = self.emitter.w;
-        match self.emitter.layout.stage {
-            Stage::VERTEX => w.built_in(BuiltIn::InstanceIndex, Ty::U32).differs(u32::MAX),
-            Stage::PIXEL => w.built_in(BuiltIn::FragCoord, Ty::F32x4).part(0).as_int().differs(u32::MAX),
-            _ => w.built_in(BuiltIn::NumWorkgroups, Ty::U32x3).part(0).differs(0),
-        }
     }
 
     fn destination(&mut self) -> Id {

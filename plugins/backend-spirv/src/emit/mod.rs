@@ -47,7 +47,7 @@ pub(crate) fn main(
     structure: &Structure,
     target: &Target,
 ) -> Result<Prepared, Refusal> {
-    let w = &Writer::with_room_for(function.value_count());
+    let w = &Writer::new(function.stage, function.value_count());
     let mut emitter = Emitter {
         w,
         function,

@@ -45,7 +45,7 @@ struct Linker<'w> {
 
 pub(crate) fn module(prepared: Prepared, body: &[u32], state: &Specialisation<'_>) -> Result<Module, Refusal> {
     let Prepared { setting, sections, prologue, draw_words, inputs, routines } = prepared;
-    let (w, setting) = (&Writer::resume(sections), &setting);
+    let (w, setting) = (&Writer::resume(setting.layout.stage, sections), &setting);
     let (variables, routines) = (Variables::new(w, setting, state)?, RefCell::new(Routines::resume(routines)));
     let (images, outputs, header) = (Images::default(), Outputs::default(), Header::new(setting));
     let linker = Linker { w, setting, state, variables, images, outputs, header, routines };

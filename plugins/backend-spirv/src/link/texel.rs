@@ -104,7 +104,9 @@ impl<'w> Linker<'w> {
             self.header.refuse(format!("an image of format {} cannot be both loaded and stored", image.shape.format));
         }
         let component = |component: u32| {
-            let word = match selector(image, component) {
+            // As in a sampled view, a fourth component that is not stored is one.
+            let selector = selector(image, component);
+            let word = match if selector == 7 && stored_components(image) < 4 { 1 } else { selector } {
                 1 if is_float(image) => w.u32(1f32.to_bits()),
                 1 => w.u32(1),
                 selector @ 4.. if selector - 4 < stored_components(image) => {

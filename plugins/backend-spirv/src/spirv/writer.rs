@@ -3,6 +3,7 @@
 use std::cell::{RefCell, RefMut};
 
 use hotshade_plugin_api::compile::Feature;
+use hotshade_plugin_api::ir::Stage;
 use rspirv::spirv::{BuiltIn, Capability, Decoration, GlslStd450Op, Op, StorageClass};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
@@ -98,7 +99,7 @@ pub(super) struct State {
 }
 
 /// Methods take `&self`, so that expressions can nest.
-pub(crate) struct Writer(pub(super) RefCell<State>);
+pub(crate) struct Writer(pub(super) RefCell<State>, Stage);
 
 impl State {
     #[inline]
@@ -203,17 +204,17 @@ impl State {
 
 impl Writer {
     /// A writer with room for a function of this many values.
-    pub(crate) fn with_room_for(values: usize) -> Self {
+    pub(crate) fn new(stage: Stage, values: usize) -> Self {
         let mut state = State::default();
         state.constants.reserve(values.min(1000) / 12);
         state.sections.annotations.reserve(32);
         state.sections.declarations.reserve(64 + values / 2);
         state.sections.code.reserve(6 * values);
-        Self(RefCell::new(state))
+        Self(RefCell::new(state), stage)
     }
 
     /// Goes on with an earlier writer's work.
-    pub(crate) fn resume(sections: Sections) -> Self {
+    pub(crate) fn resume(stage: Stage, sections: Sections) -> Self {
         // Any other constant may be declared twice, which is merely untidy.
         let mut small_numbers = [0; SMALL_NUMBERS];
         let mut rest = sections.declarations.as_slice();
@@ -227,7 +228,7 @@ impl Writer {
             rest = rest.get((head >> 16).max(1) as usize..).unwrap_or_default();
         }
         let interface = sections.built_ins.iter().map(|[_, variable]| *variable).collect();
-        Self(RefCell::new(State { sections, small_numbers, interface, ..State::default() }))
+        Self(RefCell::new(State { sections, small_numbers, interface, ..State::default() }), stage)
     }
 
     /// The sections, and the global variables.
@@ -308,6 +309,16 @@ impl Writer {
         instruction(&mut state.sections.declarations, Op::Variable, &[pointer, id, storage as u32]);
         state.interface.push(id);
         id
+    }
+
+    /// A zero that no driver can see to be one.
+    pub(crate) fn hidden_zero(&self) -> Expr<'_> {
+        let not_zero = match self.1 {
+            Stage::VERTEX => !self.built_in(BuiltIn::InstanceIndex, Ty::U32),
+            Stage::PIXEL => !self.built_in(BuiltIn::FragCoord, Ty::F32x4).part(0).as_int(),
+            _ => self.built_in(BuiltIn::NumWorkgroups, Ty::U32x3).part(0),
+        };
+        not_zero.min(1) - 1
     }
 
     /// The variable of a built-in input, if it has been read.
