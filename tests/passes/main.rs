@@ -71,7 +71,8 @@ fn random_programs_hold_every_op_and_parse_back() {
         let text = function.to_string();
         assert_eq!(text.parse::<hotshade_plugin_api::ir::Function>().unwrap().to_string(), text);
     }
-    // Constants lie in no block, and the plan's tests cover the rest.
+    // Constants lie in no block, two runs never read the same time, and the plan's tests cover the rest.
+    assert!(missing.remove(&Op::CLOCK));
     assert_eq!(
         Vec::from_iter(missing),
         [Op::CONST, Op::CODE_ADDRESS, Op::DRAW_WORD, Op::DRAW_WORD_AT, Op::BINDING, Op::BOUND_IMAGE, Op::BOUND_SAMPLER]

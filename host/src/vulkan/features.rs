@@ -19,12 +19,13 @@ const MAX_TARGETS: u32 = 8;
 const FUSING_VENDORS: [u32; 3] = [0x1002, 0x10DE, 0x8086];
 
 /// The extensions that are enabled where the device has them.
-const EXTENSIONS: [&CStr; 5] = [
+const EXTENSIONS: [&CStr; 6] = [
     ext::robustness2::NAME,
     ext::shader_stencil_export::NAME,
     ext::image_view_min_lod::NAME,
     ext::non_seamless_cube_map::NAME,
     khr::fragment_shader_barycentric::NAME,
+    khr::shader_clock::NAME,
 ];
 
 /// The features that we use, of those that a device has. No structure's chain is set.
@@ -39,6 +40,7 @@ pub struct Features {
     pub view_least_level: vk::PhysicalDeviceImageViewMinLodFeaturesEXT<'static>,
     pub cube_seams: vk::PhysicalDeviceNonSeamlessCubeMapFeaturesEXT<'static>,
     barycentrics: vk::PhysicalDeviceFragmentShaderBarycentricFeaturesKHR<'static>,
+    clocks: vk::PhysicalDeviceShaderClockFeaturesKHR<'static>,
 }
 
 /// Keeps the named fields of a structure of features, and clears the rest.
@@ -82,6 +84,7 @@ impl Features {
             cube_seams: keep!(all.cube_seams, PhysicalDeviceNonSeamlessCubeMapFeaturesEXT: non_seamless_cube_map),
             barycentrics: keep!(all.barycentrics, PhysicalDeviceFragmentShaderBarycentricFeaturesKHR:
                 fragment_shader_barycentric),
+            clocks: keep!(all.clocks, PhysicalDeviceShaderClockFeaturesKHR: shader_subgroup_clock shader_device_clock),
             ..all
         }
     }
@@ -104,6 +107,9 @@ impl Features {
         }
         if has(khr::fragment_shader_barycentric::NAME) {
             chain = chain.push_next(&mut self.barycentrics);
+        }
+        if has(khr::shader_clock::NAME) {
+            chain = chain.push_next(&mut self.clocks);
         }
         chain
     }
@@ -207,6 +213,7 @@ impl Features {
             (Feature::VIEWPORT_EXPORT, (has12.shader_output_viewport_index & has10.multi_viewport).into()),
             (Feature::STENCIL_EXPORT, self.extensions.contains(&ext::shader_stencil_export::NAME).into()),
             (Feature::GEOMETRY, has10.geometry_shader.into()),
+            (Feature::CLOCKS, (self.clocks.shader_subgroup_clock & self.clocks.shader_device_clock).into()),
         ]);
         (target, format!("{} {}", text(of12.driver_name_as_c_str()), text(of12.driver_info_as_c_str())))
     }

@@ -78,6 +78,8 @@ open_enum! {
         STENCIL_EXPORT = 30 "VK_EXT_shader_stencil_export",
         /// `geometryShader`, without which a pixel stage cannot read its primitive's number or its layer.
         GEOMETRY = 31 "geometryShader",
+        /// `VK_KHR_shader_clock`, with `shaderSubgroupClock` and `shaderDeviceClock`.
+        CLOCKS = 32 "VK_KHR_shader_clock",
     }
 }
 
@@ -112,6 +114,7 @@ impl Target {
             (Feature::VIEWPORT_EXPORT, 1),
             (Feature::STENCIL_EXPORT, 1),
             (Feature::GEOMETRY, 1),
+            (Feature::CLOCKS, 1),
         ])
     }
 }

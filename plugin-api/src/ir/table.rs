@@ -159,6 +159,9 @@ ops! {
     /// The draw word with this number, which may lie past [`Property::DRAW_WORDS`](super::Property::DRAW_WORDS), where
     /// the plan keeps its tables. It must exist.
     DRAW_WORD_AT = 24 draw_word_at(number: I32) -> I32, None, Pure, Each;
+    /// A count that never falls, at a rate of the host's choosing. Lanes may read it at different times. Index 0 is
+    /// comparable within a wave, and index 1 across the device.
+    CLOCK = 25 clock() -> I64, Index, Reads, Differ;
 
     // Bits
 

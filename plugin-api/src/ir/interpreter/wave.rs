@@ -101,6 +101,7 @@ impl<'p> Wave<'p> {
                     }
                     Op::BARRIER => return Ok(Pause::Barrier),
                     Op::FENCE => {}
+                    Op::CLOCK => self.fill(self.register(value), |_, _| group.report.steps),
                     Op::JUMP | Op::BRANCH => self.branch(value),
                     Op::LOAD | Op::STORE | Op::LOAD_FORMATTED | Op::STORE_FORMATTED | Op::ATOMIC => {
                         match self.function[self.function.operands(value)[0]].op {

@@ -210,6 +210,7 @@ impl Walk<'_> {
         match op {
             Op::EXTRACT => self.function[operands[0]].ty.words().into(),
             Op::MASK_BITS => (self.function.wave_size() / 32).into(),
+            Op::CLOCK => 2,
             Op::GROUP_ID | Op::LOCAL_ID => 3,
             Op::USER_DATA => USER_DATA_REGISTERS,
             Op::CODE_ADDRESS => PROGRAMS,

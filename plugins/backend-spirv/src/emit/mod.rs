@@ -11,7 +11,7 @@ mod values;
 use hotshade_plugin_api::compile::{Feature, Refusal, Target};
 use hotshade_plugin_api::ir::analysis::Flow;
 use hotshade_plugin_api::ir::{Function, Lanes, Op, Property, Slot, Stage, Type, Value};
-use rspirv::spirv::{BuiltIn, Capability};
+use rspirv::spirv::{BuiltIn, Capability, Op as Spv, Scope};
 
 use crate::alu::Alu;
 use crate::mapping::{Choice, WaveLayout};
@@ -158,6 +158,12 @@ impl<'w> Emitter<'_, 'w> {
                 self.routines.call(w, (inst.op, 0), Place::default(), Ty::U32, &[number])
             }
             Op::INPUT | Op::INTERPOLATE | Op::BARYCENTRIC | Op::COEFFICIENT => self.input(value)?,
+            Op::CLOCK => {
+                w.need(Capability::ShaderClockKHR);
+                let scope = if index == 0 { Scope::Subgroup } else { Scope::Device };
+                let words = w.op(Spv::ReadClockKHR, Ty::U32x2, &[w.u32(scope as u32)]);
+                w.pack(Ty::U64, words.part(0), words.part(1))
+            }
             Op::EXPORT => self.export(value),
             Op::SAMPLE | Op::SAMPLE_AT | Op::QUERY_LEVEL => self.sample(value, copy)?,
             Op::QUAD_SHUFFLE | Op::WHOLE_QUADS => self.within_quad(value, copy),

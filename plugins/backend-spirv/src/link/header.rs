@@ -11,9 +11,10 @@ use crate::prepared::{Setting, VERSION};
 use crate::spirv::{Id, Sections, Ty, instruction};
 
 /// The capabilities that Vulkan 1.2 has only with an extension.
-const EXTENSIONS: [(Capability, [u32; 9]); 2] = [
+const EXTENSIONS: [(Capability, [u32; 9]); 3] = [
     (Capability::FragmentBarycentricKHR, text("SPV_KHR_fragment_shader_barycentric")),
     (Capability::StencilExportEXT, text("SPV_EXT_shader_stencil_export")),
+    (Capability::ShaderClockKHR, text("SPV_KHR_shader_clock")),
 ];
 
 /// A string as SPIR-V operands, which must leave room for its closing zero.
@@ -94,7 +95,7 @@ impl<'w> Header<'w> {
         {
             instruction(&mut words, Spv::Capability, &[capability as u32]);
         }
-        for (_, name) in EXTENSIONS.iter().filter(|(capability, _)| more.contains(capability)) {
+        for (_, name) in EXTENSIONS.iter().filter(|(it, _)| more.contains(it) || sections.needs.has(*it)) {
             let last = name.iter().position(|word| word >> 24 == 0).unwrap_or(0);
             instruction(&mut words, Spv::Extension, &name[..=last]);
         }

@@ -39,7 +39,7 @@ pub(crate) enum Opcode {
 pub(crate) struct Needs(pub(crate) u32);
 
 impl Needs {
-    pub(crate) const ROWS: [(Capability, Feature); 10] = [
+    pub(crate) const ROWS: [(Capability, Feature); 11] = [
         (Capability::Int64, Feature::INT64),
         (Capability::Float64, Feature::FLOAT64),
         (Capability::Int64Atomics, Feature::INT64_ATOMICS),
@@ -50,6 +50,7 @@ impl Needs {
         (Capability::GroupNonUniformShuffle, Feature::SUBGROUP_SIZES),
         (Capability::GroupNonUniformArithmetic, Feature::SUBGROUP_ARITHMETIC),
         (Capability::GroupNonUniformQuad, Feature::QUAD_OPERATIONS),
+        (Capability::ShaderClockKHR, Feature::CLOCKS),
     ];
 
     /// The rows that `wanted` picks.

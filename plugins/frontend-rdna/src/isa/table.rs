@@ -15,7 +15,6 @@ const ROW_GATHER: &str = "AMD does not say which texels it reads";
 const RAYS: &str = "ray tracing is not implemented";
 const GDS: &str = "there is no global data share";
 const TRAPS: &str = "it belongs to trap handlers and debuggers";
-const CLOCK: &str = "the IR has no clock";
 const SCALAR_SCRATCH: &str = "gfx10.3 dropped the scalar unit's scratch access, and no compiler uses it";
 
 /// The const argument of the functions that come in both kinds.
@@ -273,8 +272,8 @@ opcodes! {
     s_gl1_inv                  Smem(0x1f) []     []            => Fence(Scope::DEVICE);
     s_dcache_inv               Smem(0x20) []     []            => Fence(Scope::DEVICE);
     s_dcache_wb                Smem(0x21) []     []            => Fence(Scope::DEVICE);
-    s_memtime                  Smem(0x24) [B64]  []            => Missing(CLOCK);
-    s_memrealtime              Smem(0x25) [B64]  []            => Missing(CLOCK);
+    s_memtime                  Smem(0x24) [B64]  []            => Custom(control::read_clock::<0>);
+    s_memrealtime              Smem(0x25) [B64]  []            => Custom(control::read_clock::<1>);
     s_atc_probe                Smem(0x26) []     [B64, Probe]  => Nothing;
     s_atc_probe_buffer         Smem(0x27) []     [B128, Probe] => Nothing;
     s_dcache_discard           Smem(0x28) []     [B64]         => Nothing;

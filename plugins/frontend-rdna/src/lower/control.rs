@@ -15,6 +15,9 @@ const TRAP_STATUS: u32 = 3;
 const APERTURES: u32 = 15;
 const FLAT_SCRATCH_LOW: u32 = 20;
 const FLAT_SCRATCH_HIGH: u32 = 21;
+const SHADER_CYCLES: u32 = 29;
+
+const SHADER_CYCLES_BITS: u32 = 20;
 
 /// Whether SCC is set, or VCC or EXEC has a lane set.
 pub fn if_set(l: &mut Lowerer, inst: &Instruction) -> (Value, bool) {
@@ -116,12 +119,29 @@ pub fn denormal_mode(l: &mut Lowerer, inst: &Instruction) {
     change_mode(l, 0xf0, inst.immediate() << 4);
 }
 
+/// The words of a clock, as lane 0 saw it, so that the whole wave has one reading.
+fn clock_words(l: &mut Lowerer, clock: u32) -> [Value; 2] {
+    let (time, lane) = (l.clock(clock), l.u32(0));
+    [l.low(time), l.high(time)].map(|word| l.read_lane(word, lane))
+}
+
+pub fn read_clock<const CLOCK: u32>(l: &mut Lowerer, inst: &Instruction) {
+    let words = clock_words(l, CLOCK);
+    l.set_pair(inst.dst[0], words.map(Slot::of));
+}
+
 pub fn get_register(l: &mut Lowerer, inst: &Instruction) {
     let (register, first, width) = inst.hardware_register();
+    if register == SHADER_CYCLES {
+        let [cycles, _] = clock_words(l, 0);
+        let (field, first) = (l.u32(field_mask(first, width) & field_mask(0, SHADER_CYCLES_BITS)), l.u32(first));
+        let value = ir!(l, (lshr (and cycles field) first));
+        return l.write(inst.dst[0], value);
+    }
     let bits = match (register, l.state.mode) {
         (MODE, Some(mode)) => mode.0,
         (APERTURES, _) => l.launch.apertures,
-        _ => return l.refuse("only SH_MEM_BASES, and MODE where it is known, can be read"),
+        _ => return l.refuse("only SH_MEM_BASES, SHADER_CYCLES, and MODE where it is known, can be read"),
     };
     let value = l.u32((bits & field_mask(first, width)) >> first);
     l.write(inst.dst[0], value);

@@ -195,7 +195,7 @@ fn a_refusal_names_the_instruction_and_its_offset() {
         })
         .collect();
     let cases = [
-        ("s_nop 0\n s_memtime s[0:1]", "at +0x4: s_memtime is not supported: the IR has no clock"),
+        ("s_nop 0\n s_setkill 1", "at +0x4: s_setkill is not supported: it belongs to trap handlers and debuggers"),
         ("ds_add_u32 v0, v1 gds", "at +0x0: ds_add_u32 is not supported: there is no global data share"),
         ("s_nop 0\n .long 0xffffffff", "at +0x4: 0xffffffff is not a gfx10 instruction"),
         ("s_branch -2", "at +0x0: s_branch leads before the entry point"),

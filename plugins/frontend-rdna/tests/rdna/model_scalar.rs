@@ -148,6 +148,15 @@ const HINTS: &str = "s_nop 3; s_version 4; s_waitcnt 0; s_waitcnt_vmcnt null, 0;
     s_atc_probe_buffer 7, s[4:7], 0; buffer_gl0_inv; buffer_gl1_inv; v_nop; v_pipeflush; v_clrexcp; ds_nop
     s_cbranch_cdbgsys 9; s_cbranch_cdbguser 9; s_cbranch_cdbgsys_or_user 9; s_cbranch_cdbgsys_and_user 9";
 
+/// A later reading is greater. The readings themselves are the host's, so they are wiped.
+fn clock_advances(earlier: &str, later: &str) -> Case {
+    let text = format!("{earlier}\n{later}\ns_cmp_lt_u32 s16, s18\ns_mov_b64 s[16:17], 0\ns_mov_b64 s[18:19], 0");
+    case(text, |w| {
+        w.s[16..20].fill(0);
+        w.scc = true;
+    })
+}
+
 pub fn cases(lanes: usize) -> Vec<Case> {
     let int = |bits: u64| signed(bits, 32);
     let overflows = |exact: i64| (exact as u64, i32::try_from(exact).is_err());
@@ -204,6 +213,9 @@ pub fn cases(lanes: usize) -> Vec<Case> {
         case("s_mov_b32 s16, 2\n s_setreg_b32 hwreg(1, 6, 2), s16\n s_getreg_b32 s16, hwreg(1, 4, 4)", |w| {
             w.s[16] = 11
         }),
+        clock_advances("s_memtime s[16:17]", "s_memtime s[18:19]"),
+        clock_advances("s_memrealtime s[16:17]", "s_memrealtime s[18:19]"),
+        clock_advances("s_getreg_b32 s16, hwreg(29, 0, 20)", "s_getreg_b32 s18, hwreg(29)"),
         case(HINTS.replace(';', "\n"), |_| ()),
     ];
     cases.extend(
