@@ -19,13 +19,14 @@ const MAX_TARGETS: u32 = 8;
 const FUSING_VENDORS: [u32; 3] = [0x1002, 0x10DE, 0x8086];
 
 /// The extensions that are enabled where the device has them.
-const EXTENSIONS: [&CStr; 6] = [
+const EXTENSIONS: [&CStr; 7] = [
     ext::robustness2::NAME,
     ext::shader_stencil_export::NAME,
     ext::image_view_min_lod::NAME,
     ext::non_seamless_cube_map::NAME,
     khr::fragment_shader_barycentric::NAME,
     khr::shader_clock::NAME,
+    khr::workgroup_memory_explicit_layout::NAME,
 ];
 
 /// The features that we use, of those that a device has. No structure's chain is set.
@@ -41,6 +42,7 @@ pub struct Features {
     pub cube_seams: vk::PhysicalDeviceNonSeamlessCubeMapFeaturesEXT<'static>,
     barycentrics: vk::PhysicalDeviceFragmentShaderBarycentricFeaturesKHR<'static>,
     clocks: vk::PhysicalDeviceShaderClockFeaturesKHR<'static>,
+    shared_layout: vk::PhysicalDeviceWorkgroupMemoryExplicitLayoutFeaturesKHR<'static>,
 }
 
 /// Keeps the named fields of a structure of features, and clears the rest.
@@ -74,7 +76,8 @@ impl Features {
                 shader_storage_image_write_without_format shader_sampled_image_array_dynamic_indexing
                 shader_storage_image_array_dynamic_indexing shader_clip_distance shader_cull_distance),
             of12: keep!(all.of12, PhysicalDeviceVulkan12Features: buffer_device_address shader_buffer_int64_atomics
-                sampler_mirror_clamp_to_edge sampler_filter_minmax shader_output_layer shader_output_viewport_index
+                shader_shared_int64_atomics sampler_mirror_clamp_to_edge sampler_filter_minmax
+                shader_output_layer shader_output_viewport_index
                 shader_sampled_image_array_non_uniform_indexing shader_storage_image_array_non_uniform_indexing),
             of13: keep!(all.of13, PhysicalDeviceVulkan13Features: subgroup_size_control compute_full_subgroups
                 dynamic_rendering),
@@ -85,6 +88,8 @@ impl Features {
             barycentrics: keep!(all.barycentrics, PhysicalDeviceFragmentShaderBarycentricFeaturesKHR:
                 fragment_shader_barycentric),
             clocks: keep!(all.clocks, PhysicalDeviceShaderClockFeaturesKHR: shader_subgroup_clock shader_device_clock),
+            shared_layout: keep!(all.shared_layout, PhysicalDeviceWorkgroupMemoryExplicitLayoutFeaturesKHR:
+                workgroup_memory_explicit_layout),
             ..all
         }
     }
@@ -110,6 +115,9 @@ impl Features {
         }
         if has(khr::shader_clock::NAME) {
             chain = chain.push_next(&mut self.clocks);
+        }
+        if has(khr::workgroup_memory_explicit_layout::NAME) {
+            chain = chain.push_next(&mut self.shared_layout);
         }
         chain
     }
@@ -214,6 +222,10 @@ impl Features {
             (Feature::STENCIL_EXPORT, self.extensions.contains(&ext::shader_stencil_export::NAME).into()),
             (Feature::GEOMETRY, has10.geometry_shader.into()),
             (Feature::CLOCKS, (self.clocks.shader_subgroup_clock & self.clocks.shader_device_clock).into()),
+            (
+                Feature::SHARED_INT64_ATOMICS,
+                (self.shared_layout.workgroup_memory_explicit_layout & has12.shader_shared_int64_atomics).into(),
+            ),
         ]);
         (target, format!("{} {}", text(of12.driver_name_as_c_str()), text(of12.driver_info_as_c_str())))
     }

@@ -41,7 +41,7 @@ open_enum! {
         SUBGROUP_ARITHMETIC = 12 "subgroup-arithmetic",
         /// The driver is Mesa's lavapipe, which has faults that a backend must work around.
         LAVAPIPE = 13 "lavapipe",
-        /// The device keeps 32-bit denormals without being asked. Otherwise exact floats go through doubles for them.
+        /// Compute shaders keep 32-bit denormals without being asked. Otherwise exact floats go through doubles for them.
         KEEPS_DENORMALS = 14 "keeps-denormals",
         /// How many image descriptors a shader may have bound, those of its tables included.
         BOUND_IMAGES = 15 "bound-images",
@@ -80,6 +80,8 @@ open_enum! {
         GEOMETRY = 31 "geometryShader",
         /// `VK_KHR_shader_clock`, with `shaderSubgroupClock` and `shaderDeviceClock`.
         CLOCKS = 32 "VK_KHR_shader_clock",
+        /// `workgroupMemoryExplicitLayout` and `shaderSharedInt64Atomics`, for 64-bit atomics on the LDS.
+        SHARED_INT64_ATOMICS = 33 "shaderSharedInt64Atomics",
     }
 }
 
@@ -115,6 +117,7 @@ impl Target {
             (Feature::STENCIL_EXPORT, 1),
             (Feature::GEOMETRY, 1),
             (Feature::CLOCKS, 1),
+            (Feature::SHARED_INT64_ATOMICS, 1),
         ])
     }
 }

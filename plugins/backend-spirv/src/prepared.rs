@@ -22,8 +22,18 @@ pub(crate) struct Setting {
     pub(crate) target: Target,
     pub(crate) properties: Properties<Property>,
     pub(crate) layout: WaveLayout,
-    /// The LDS lives in a buffer: the device has too little, or the shader needs 64-bit atomics on it.
-    pub(crate) shared_in_workspace: bool,
+    pub(crate) lds: Lds,
+}
+
+/// Where the LDS lives.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Lds {
+    /// In an array of words.
+    Words,
+    /// In a buffer: the device has too little workgroup memory, or not the 64-bit atomics that the shader needs there.
+    Workspace,
+    /// In workgroup memory that is seen both as words and as pairs of them.
+    Views,
 }
 
 /// An input of a vertex or pixel stage, which specialisation reads into an id that the code already uses.
@@ -102,8 +112,8 @@ impl Prepared {
         let bulk = [&sections.annotations, &sections.declarations, &sections.code];
         let mut words = Vec::with_capacity(256 + bulk.iter().map(|section| section.len()).sum::<usize>());
         words.extend([MAGIC_NUMBER, VERSION, PREPARED, sections.ids + 1, 0]);
-        let [has_copies, shared_in_workspace] = [has_copies, setting.shared_in_workspace].map(u32::from);
-        instruction(&mut words, Op::Nop, &[stage.0, wave, x, y, z, subgroup, has_copies, shared_in_workspace]);
+        let (has_copies, lds) = (has_copies.into(), setting.lds as u32);
+        instruction(&mut words, Op::Nop, &[stage.0, wave, x, y, z, subgroup, has_copies, lds]);
         instruction(&mut words, Op::Nop, &[sections.needs.0, sections.glsl, self.prologue]);
         instruction(&mut words, Op::Nop, &sections.types);
         let pair = |key: u32, value: u64| [key, value as u32, (value >> 32) as u32];
@@ -125,7 +135,8 @@ impl Prepared {
     pub(crate) fn decode(words: &[u32]) -> Option<(Self, &[u32])> {
         let [MAGIC_NUMBER, VERSION, PREPARED, bound, 0, rest @ ..] = words else { return None };
         let mut reader = Reader(rest);
-        let [stage, wave, x, y, z, subgroup, has_copies, shared_in_workspace] = reader.item()?;
+        let [stage, wave, x, y, z, subgroup, has_copies, lds] = reader.item()?;
+        let lds = *[Lds::Words, Lds::Workspace, Lds::Views].get(lds as usize)?;
         let [needs, glsl, prologue] = reader.item()?;
         let types = reader.item()?;
         let (target, properties) = (reader.properties(Feature)?, reader.properties(Property)?);
@@ -145,7 +156,7 @@ impl Prepared {
         let (ids, needs) = (bound.checked_sub(1)?, Needs(needs));
         let layout = WaveLayout { stage: Stage(stage), wave, group: [x, y, z], subgroup, has_copies: has_copies != 0 };
         let prepared = Self {
-            setting: Setting { target, properties, layout, shared_in_workspace: shared_in_workspace != 0 },
+            setting: Setting { target, properties, layout, lds },
             sections: Sections { ids, needs, types, glsl, built_ins, annotations, declarations, code },
             prologue,
             draw_words,

@@ -2,16 +2,17 @@
 
 use std::io::Write;
 use std::process::{Command, Stdio};
-use std::sync::{Mutex, Once, PoisonError};
+use std::sync::{Mutex, MutexGuard, Once, PoisonError};
 use std::time::Duration;
 
-use hotshade::executor::{Executor, Memory};
-use hotshade::runtime::{Code, Config, Draw, Layout, Registration, Resolved, Runtime, Schedule};
+use hotshade::executor::{self, DrawCall, DrawTarget, Executor, Memory};
+use hotshade::runtime::{Code, Config, Draw, Layout, Registration, Resolved, Runtime, Schedule, Shader, Stages};
 use hotshade::vulkan::{DeviceExecutor, Settings};
 use hotshade_plugin_api::compile::*;
-use hotshade_plugin_api::ir::Function;
+use hotshade_plugin_api::ir::{Function, Stage};
 use hotshade_plugin_api::{Options, Plugin};
-use random_ir::Case;
+use random_ir::{Case, SIZE, partner};
+use tempfile::TempDir;
 
 const PATIENCE: Duration = Duration::from_secs(600);
 const CODE: u64 = 0x7000_0000_0000;
@@ -56,51 +57,123 @@ pub struct Outcome {
     pub fault: Option<u64>,
 }
 
+/// A runtime and a device that holds a case's memory.
+struct Rig {
+    runtime: Runtime,
+    device: DeviceExecutor,
+    target: Target,
+    _plugins: TempDir,
+    _turn: MutexGuard<'static, ()>,
+}
+
+impl Rig {
+    fn new(case: &Case, setup: Setup<'_>) -> Self {
+        // With several instances coming and going at once, Debian 12's loader and layer crashed on an NVIDIA driver.
+        static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
+        let turn = ONE_AT_A_TIME.lock().unwrap_or_else(PoisonError::into_inner);
+        static LINK: Once = Once::new();
+        LINK.call_once(|| {
+            env_logger::builder().is_test(true).init();
+            hotshade::plugins::link(&BUILTIN);
+        });
+        let plugins = tempfile::tempdir().unwrap();
+        let config =
+            format!("frontend = 'ir-text'\npasses = []\noptions.backend-spirv.one-lane = {}\n", setup.one_lane);
+        std::fs::write(plugins.path().join("hotshade.toml"), config).unwrap();
+        let mut config = Config { workers: 1, stall_limit: PATIENCE, ..Config::default() };
+        (config.plugins.dir, config.plugins.watch) = (Some(plugins.path().to_owned()), false);
+        let runtime = Runtime::new(config).unwrap();
+
+        let settings = Settings { validate: true, timeout: PATIENCE, ..Settings::default() };
+        let memory = holding(case.memory.address, &case.memory.bytes);
+        let device = DeviceExecutor::new(&settings, memory).expect("the tests need a Vulkan device");
+        let target = device.target().clone().with(Feature::EXACT_FLOATS, 1);
+        let target = setup.features.iter().fold(target, |target, (feature, value)| target.with(*feature, *value));
+        Self { runtime, device, target, _plugins: plugins, _turn: turn }
+    }
+
+    fn register(&self, function: &Function) -> Result<Shader, String> {
+        let mut text = function.to_string().into_bytes();
+        text.resize(text.len().next_multiple_of(4), b'\n');
+        let role = match function.stage {
+            Stage::VERTEX => Role::VERTEX,
+            Stage::PIXEL => Role::PIXEL,
+            _ => Role::COMPUTE,
+        };
+        let programs = [Code { role, address: CODE, size: Some(text.len() as u64) }];
+        let registration = Registration { programs: &programs, registers: &[], target: &self.target };
+        let shader = self.runtime.register(&registration, Schedule::Now, &mut &holding(CODE, &text));
+        shader.map_err(|error| error.to_string())
+    }
+
+    /// A compute case's shader and its module, which `spirv-val` accepts.
+    fn compile(&self, case: &Case) -> Result<(Shader, Resolved), String> {
+        let shader = self.register(&case.function)?;
+        let (draw, mut resolved) =
+            (Draw { user_data: &case.user_data, layout: &Layout::default() }, Resolved::default());
+        self.runtime
+            .resolve(&shader, &draw, &mut self.device.memory(), &mut resolved)
+            .map_err(|error| error.to_string())?;
+        validate(resolved.modules().next().unwrap().words());
+        Ok((shader, resolved))
+    }
+
+    fn dispatch(&mut self, case: &Case) -> Result<Resolved, String> {
+        let (shader, resolved) = self.compile(case)?;
+        self.device.dispatch(&self.runtime, &shader, &case.user_data, case.groups).unwrap();
+        Ok(resolved)
+    }
+
+    fn draw(&mut self, case: &Case) -> Result<Resolved, String> {
+        let own = usize::from(case.function.stage == Stage::PIXEL);
+        let mut shaders = [self.register(&case.function)?, self.register(&partner(case.function.stage))?];
+        shaders.swap(0, own);
+        let target = DrawTarget { address: case.target(), format: "rgba32ui".parse().unwrap() };
+
+        let layouts = [(0, 0..64), (1, 64..128)].map(|(set, push)| Layout::in_set(set, push).unwrap());
+        let draws = [0, 1].map(|at| (&shaders[at], Draw { user_data: &case.user_data, layout: &layouts[at] }));
+        let (stages, mut resolved) =
+            (Stages { shaders: &draws, targets: &[target.format.kind()] }, <[Resolved; 2]>::default());
+        self.runtime
+            .resolve_stages(&stages, &mut self.device.memory(), &mut resolved)
+            .map_err(|error| error.to_string())?;
+        resolved.iter().flat_map(Resolved::modules).for_each(|module| validate(module.words()));
+
+        let [width, height] = SIZE;
+        let call = DrawCall { vertices: 3, instances: 1, width, height, targets: vec![target], ..DrawCall::default() };
+        let programs = shaders.each_ref().map(|shader| executor::Program { shader, user_data: &case.user_data });
+        self.device.draw(&self.runtime, programs, &call).unwrap();
+        Ok(std::mem::take(&mut resolved[own]))
+    }
+}
+
+impl Drop for Rig {
+    fn drop(&mut self) {
+        self.runtime.shutdown(PATIENCE);
+    }
+}
+
+fn holding(address: u64, bytes: &[u8]) -> Memory {
+    let mut memory = Memory::new(std::iter::once(address..address + bytes.len() as u64));
+    memory.write(address, bytes).unwrap();
+    memory
+}
+
+/// What a compute case's module binds. It is not run, so `setup` may name features that the device lacks.
+pub fn roles(case: &Case, setup: Setup<'_>) -> Vec<BindingRole> {
+    let (_, resolved) = Rig::new(case, setup).compile(case).unwrap();
+    resolved.modules().next().unwrap().bindings().map(|binding| binding.role).collect()
+}
+
 /// Fails if `spirv-val` or the validation layer has anything to say.
 pub fn run(case: &Case, setup: Setup<'_>) -> Result<Outcome, String> {
-    // With several instances coming and going at once, Debian 12's loader and layer crashed on an NVIDIA driver.
-    static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
-    let _turn = ONE_AT_A_TIME.lock().unwrap_or_else(PoisonError::into_inner);
-    static LINK: Once = Once::new();
-    LINK.call_once(|| {
-        env_logger::builder().is_test(true).init();
-        hotshade::plugins::link(&BUILTIN);
-    });
-    let plugins = tempfile::tempdir().unwrap();
-    let config = format!("frontend = 'ir-text'\npasses = []\noptions.backend-spirv.one-lane = {}\n", setup.one_lane);
-    std::fs::write(plugins.path().join("hotshade.toml"), config).unwrap();
-    let mut config = Config { workers: 1, stall_limit: PATIENCE, ..Config::default() };
-    (config.plugins.dir, config.plugins.watch) = (Some(plugins.path().to_owned()), false);
-    let runtime = Runtime::new(config).unwrap();
-
-    let data = case.memory.address..case.memory.address + case.memory.bytes.len() as u64;
-    let mut memory = Memory::new([data.clone()]);
-    memory.write(data.start, &case.memory.bytes).unwrap();
-    let settings = Settings { validate: true, timeout: PATIENCE, ..Settings::default() };
-    let mut device = DeviceExecutor::new(&settings, memory).expect("the tests need a Vulkan device");
-    let target = device.target().clone().with(Feature::EXACT_FLOATS, 1);
-    let target = setup.features.iter().fold(target, |target, (feature, value)| target.with(*feature, *value));
-
-    let mut text = case.function.to_string().into_bytes();
-    text.resize(text.len().next_multiple_of(4), b'\n');
-    let mut code = Memory::new(std::iter::once(CODE..CODE + text.len() as u64));
-    code.write(CODE, &text).unwrap();
-    let programs = [Code { role: Role::COMPUTE, address: CODE, size: Some(text.len() as u64) }];
-    let registration = Registration { programs: &programs, registers: &[], target: &target };
-    let shader = runtime.register(&registration, Schedule::Now, &mut &code).map_err(|error| error.to_string())?;
-
-    let (draw, mut resolved) = (Draw { user_data: &case.user_data, layout: &Layout::default() }, Resolved::default());
-    runtime.resolve(&shader, &draw, &mut device.memory(), &mut resolved).map_err(|error| error.to_string())?;
-    let module = resolved.modules().next().unwrap();
-    validate(module.words());
-
-    device.dispatch(&runtime, &shader, &case.user_data, case.groups).unwrap();
-    let fault = device.finish(std::slice::from_ref(&data)).unwrap();
-    assert_eq!(device.validation_messages(), 0);
-    let memory = device.memory().get(data.start, data.end - data.start).unwrap().to_vec();
-    let mapping = Mapping(module.property(ModuleProperty::MAPPING) as u32);
-    runtime.shutdown(PATIENCE);
-    Ok(Outcome { memory, mapping, fault })
+    let mut rig = Rig::new(case, setup);
+    let resolved = if case.function.stage == Stage::COMPUTE { rig.dispatch(case) } else { rig.draw(case) }?;
+    let (start, size) = (case.memory.address, case.memory.bytes.len() as u64);
+    let fault = rig.device.finish(std::slice::from_ref(&(start..start + size))).unwrap();
+    assert_eq!(rig.device.validation_messages(), 0);
+    let mapping = Mapping(resolved.modules().next().unwrap().property(ModuleProperty::MAPPING) as u32);
+    Ok(Outcome { memory: rig.device.memory().get(start, size).unwrap().to_vec(), mapping, fault })
 }
 
 /// Checks that the device leaves memory as the interpreter does, and gives the mapping.

@@ -1,9 +1,9 @@
 //! The programs in `files/`. Each says in its name whether its lanes may run alone, and in its first line why.
 
-use hotshade_plugin_api::compile::{Feature, Mapping};
+use hotshade_plugin_api::compile::{BindingRole, Feature, Mapping};
 
 use crate::case_of;
-use crate::device::{GENERAL, Setup, USUAL, check, run};
+use crate::device::{GENERAL, Setup, USUAL, check, roles, run};
 
 /// Gives each thread a place of 64 bytes, `%out`, and the two words `%a` and `%b` that it holds.
 const PROLOGUE: &str = "start:
@@ -63,6 +63,16 @@ fn a_host_without_subgroups_carries_a_whole_wave_on_one_invocation() {
     for (name, text) in programs("together-lane-access") {
         let setup = Setup { features: &[(Feature::SUBGROUP_SIZES, 0)], ..USUAL };
         assert_eq!(check(&name, &case_of(&text, 4), setup), Mapping::SEVERAL_LANES);
+    }
+}
+
+#[test]
+fn wide_atomics_need_no_workspace_where_the_lds_has_them() {
+    for (name, text) in programs("alone-lds-wide-atomics") {
+        for has_them in [false, true] {
+            let setup = Setup { features: &[(Feature::SHARED_INT64_ATOMICS, has_them.into())], ..USUAL };
+            assert_eq!(roles(&case_of(&text, 8), setup).contains(&BindingRole::WORKSPACE), !has_them, "{name}");
+        }
     }
 }
 

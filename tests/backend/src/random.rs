@@ -3,6 +3,7 @@
 use std::process::Command;
 
 use hotshade_plugin_api::compile::{Feature, Mapping};
+use hotshade_plugin_api::ir::Stage;
 use random_ir::{Case, Options};
 
 use crate::device::{GENERAL, Setup, USUAL, check};
@@ -40,6 +41,23 @@ fn lds_that_the_device_lacks_lives_in_a_buffer() {
     for seed in seeds(3) {
         let features = &[(Feature::SHARED_BYTES, 16)];
         check(&format!("seed {seed}"), &Case::new(seed + 3000, options(20, false)), Setup { features, ..GENERAL });
+    }
+}
+
+#[test]
+fn pixels_run_alone_or_by_quads() {
+    for seed in seeds(6) {
+        let options = Options { stage: Stage::PIXEL, ..options(14, seed % 2 == 1) };
+        check(&format!("seed {seed}"), &Case::new(seed + 4000, options), USUAL);
+    }
+}
+
+#[test]
+fn vertices_need_no_subgroups() {
+    for seed in seeds(4) {
+        let options = Options { stage: Stage::VERTEX, ..options(14, seed % 2 == 1) };
+        let features = &[(Feature::SUBGROUP_SIZES, 0), (Feature::QUAD_OPERATIONS, 0)];
+        check(&format!("seed {seed}"), &Case::new(seed + 5000, options), Setup { features, ..USUAL });
     }
 }
 

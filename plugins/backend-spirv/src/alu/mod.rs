@@ -7,7 +7,7 @@ mod single;
 pub(crate) mod small_float;
 
 use hotshade_plugin_api::compile::{Feature, Target};
-use hotshade_plugin_api::ir::{FloatMode, Immediate, Op};
+use hotshade_plugin_api::ir::{FloatMode, Immediate, Op, Stage};
 
 use crate::spirv::{Expr, Ty};
 pub(crate) use single::Single;
@@ -24,10 +24,10 @@ pub(crate) struct Alu {
 }
 
 impl Alu {
-    pub(crate) fn new(target: &Target) -> Self {
+    pub(crate) fn new(target: &Target, stage: Stage) -> Self {
         let features = [Feature::EXACT_FLOATS, Feature::FUSED_FMA, Feature::KEEPS_DENORMALS, Feature::LAVAPIPE];
         let [exact, fuses, keeps_denormals, is_lavapipe] = features.map(|feature| target.has(feature));
-        Self { exact, fuses, keeps_denormals, is_lavapipe }
+        Self { exact, fuses, keeps_denormals: keeps_denormals && stage == Stage::COMPUTE, is_lavapipe }
     }
 
     /// Whether the op reads its float operands as integers, so that they are best passed as such.

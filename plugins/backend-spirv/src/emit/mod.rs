@@ -15,7 +15,7 @@ use rspirv::spirv::{BuiltIn, Capability, Op as Spv, Scope};
 
 use crate::alu::Alu;
 use crate::mapping::{Choice, WaveLayout};
-use crate::prepared::{Prepared, Setting, StageInput};
+use crate::prepared::{Lds, Prepared, Setting, StageInput};
 use crate::routine::{Place, Routines};
 use crate::spirv::{Expr, Needs, Ty, Writer};
 use crate::structure::Structure;
@@ -54,7 +54,7 @@ pub(crate) fn main(
         choice,
         layout: choice.layout,
         copies: choice.layout.copies(),
-        alu: Alu::new(target),
+        alu: Alu::new(target, function.stage),
         values: Values::new(w, function, structure),
         routines: Routines::new(),
         draw_words: Vec::new(),
@@ -66,10 +66,15 @@ pub(crate) fn main(
     let prologue = emitter.values.finish();
 
     let too_large = function.properties.get(Property::SHARED_BYTES) > target.get(Feature::SHARED_BYTES);
+    let lds = match (too_large, emitter.has_wide_shared_atomics) {
+        _ if function.stage != Stage::COMPUTE => Lds::Words,
+        (false, false) => Lds::Words,
+        (false, true) if target.has(Feature::SHARED_INT64_ATOMICS) => Lds::Views,
+        _ => Lds::Workspace,
+    };
     let (target, properties) = (target.clone(), function.properties.clone());
-    let shared_in_workspace = (too_large || emitter.has_wide_shared_atomics) && function.stage == Stage::COMPUTE;
     Ok(Prepared {
-        setting: Setting { target, properties, layout: choice.layout, shared_in_workspace },
+        setting: Setting { target, properties, layout: choice.layout, lds },
         sections: w.finish().0,
         prologue,
         draw_words: emitter.draw_words,

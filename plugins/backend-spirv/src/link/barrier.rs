@@ -7,6 +7,7 @@ use hotshade_plugin_api::ir::{Access, Effect, Formatted, Op};
 use rspirv::spirv::{MemorySemantics, Op as Spv, Scope};
 
 use super::Linker;
+use crate::prepared::Lds;
 use crate::routine::Routine;
 
 impl Linker<'_> {
@@ -14,7 +15,7 @@ impl Linker<'_> {
     pub(super) fn early_barrier(&self, routine: &Routine) {
         let (w, scope) = (self.w, self.w.u32(routine.immediate));
         let may_change = |(_, routine): &(_, Routine)| self.reads_what_may_change(routine);
-        let orders_buffers = self.setting.shared_in_workspace || self.routines.borrow().called.iter().any(may_change);
+        let orders_buffers = self.setting.lds == Lds::Workspace || self.routines.borrow().called.iter().any(may_change);
         let mut semantics = MemorySemantics::ACQUIRE_RELEASE | MemorySemantics::WORKGROUP_MEMORY;
         semantics.set(MemorySemantics::UNIFORM_MEMORY, orders_buffers);
         let semantics = w.u32(semantics.bits());

@@ -11,10 +11,11 @@ use crate::prepared::{Setting, VERSION};
 use crate::spirv::{Id, Sections, Ty, instruction};
 
 /// The capabilities that Vulkan 1.2 has only with an extension.
-const EXTENSIONS: [(Capability, [u32; 9]); 3] = [
+const EXTENSIONS: [(Capability, [u32; 11]); 4] = [
     (Capability::FragmentBarycentricKHR, text("SPV_KHR_fragment_shader_barycentric")),
     (Capability::StencilExportEXT, text("SPV_EXT_shader_stencil_export")),
     (Capability::ShaderClockKHR, text("SPV_KHR_shader_clock")),
+    (Capability::WorkgroupMemoryExplicitLayoutKHR, text("SPV_KHR_workgroup_memory_explicit_layout")),
 ];
 
 /// A string as SPIR-V operands, which must leave room for its closing zero.

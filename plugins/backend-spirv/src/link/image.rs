@@ -295,7 +295,7 @@ impl<'w> Linker<'w> {
 
     /// A float op of the IR, on the type that it takes under the target's float setting.
     pub(super) fn convert(&self, op: Op, value: Expr<'w>) -> Expr<'w> {
-        let alu = Alu::new(&self.setting.target);
+        let alu = Alu::new(&self.setting.target, self.setting.layout.stage);
         let value = if op == Op::F32_TO_F16 && !alu.works_on_bits() { value.as_float() } else { value.as_int() };
         alu.write(op, 0, &[value]).unwrap_or(value)
     }

@@ -23,7 +23,7 @@ use hotshade_plugin_api::ir::{Op, Stage};
 use rspirv::spirv::Capability;
 
 use crate::alu::Alu;
-use crate::prepared::{Prepared, Setting};
+use crate::prepared::{Lds, Prepared, Setting};
 use crate::routine::{Routine, Routines};
 use crate::spirv::{Expr, Id, Ty, Writer};
 use header::Header;
@@ -70,6 +70,10 @@ pub(crate) fn module(prepared: Prepared, body: &[u32], state: &Specialisation<'_
         linker.mark_flat_built_ins();
     }
 
+    if setting.lds == Lds::Views {
+        linker.header.declare(Capability::WorkgroupMemoryExplicitLayoutKHR);
+    }
+
     let (mut bindings, mut properties) = linker.variables.reflection()?;
     bindings.extend(linker.images.bindings());
     bindings.sort_unstable_by_key(|binding| (binding.role, binding.binding));
@@ -101,7 +105,11 @@ impl<'w> Linker<'w> {
             (Op::SAMPLE | Op::SAMPLE_AT | Op::QUERY_LEVEL, words) => self.sample(routine, words),
             _ if routine.place.op == Op::TEXEL.0 => self.access_texel(routine, &parameters),
             _ if routine.place.op != 0 => self.access(routine, &parameters),
-            _ => Alu::new(&self.setting.target).write(routine.op, routine.immediate.into(), &parameters),
+            _ => Alu::new(&self.setting.target, self.setting.layout.stage).write(
+                routine.op,
+                routine.immediate.into(),
+                &parameters,
+            ),
         };
         let result =
             result.ok_or_else(|| Refusal::unsupported(format!("backend-spirv cannot write the op {}", routine.op)))?;

@@ -6,7 +6,7 @@ use hotshade_plugin_api::compile::{Binding, BindingRole, ModuleProperty, Propert
 use hotshade_plugin_api::ir::{Property, Stage};
 use rspirv::spirv::{BuiltIn, Decoration, Op as Spv, StorageClass};
 
-use crate::prepared::Setting;
+use crate::prepared::{Lds, Setting};
 use crate::spirv::{Expr, Id, Pointer, Ty, Writer};
 
 /// A binding seen as an array of one type. Several views may share a binding.
@@ -31,6 +31,7 @@ enum Variable {
     View(View),
     Push,
     Shared,
+    SharedView(Ty),
     Private,
 }
 
@@ -61,8 +62,8 @@ impl<'w> Variables<'w> {
         self.setting.properties.get(property) as u32
     }
 
-    /// The LDS of one workgroup, padded so that the next one's starts at a pair of words.
-    fn workspace_bytes(&self) -> u32 {
+    /// The LDS of one workgroup, in whole pairs of words.
+    fn padded_shared_bytes(&self) -> u32 {
         self.property(Property::SHARED_BYTES).next_multiple_of(8)
     }
 
@@ -84,6 +85,12 @@ impl<'w> Variables<'w> {
             Variable::Shared => {
                 let words = self.array(w.type_id(Ty::U32), self.property(Property::SHARED_BYTES) / 4);
                 w.global_variable(self.shared_storage(), words)
+            }
+            Variable::SharedView(element) => {
+                let array = self.array(w.type_id(element), self.padded_shared_bytes() / element.bytes());
+                let id = w.global_variable(StorageClass::Workgroup, self.block(array, element.bytes(), 0));
+                w.annotate(Spv::Decorate, &[id, Decoration::Aliased as u32]);
+                id
             }
             Variable::Private => {
                 let words = self.property(Property::PRIVATE_BYTES) / 4 * self.setting.layout.copies();
@@ -167,16 +174,23 @@ impl<'w> Variables<'w> {
         if self.setting.layout.stage == Stage::COMPUTE { StorageClass::Workgroup } else { StorageClass::Private }
     }
 
-    /// An element of the LDS. Only in the workspace can it be wider than a word.
+    /// An element of the LDS, which can be wider than a word unless that is [`Lds::Words`].
     pub(super) fn shared(&self, element: Ty, index: Expr<'w>) -> Pointer<'w> {
         let w = self.w;
-        if !self.setting.shared_in_workspace {
-            return w.point_into(self.variable(Variable::Shared), self.shared_storage(), Ty::U32, &[index]);
+        let point = |variable, path: &[_]| w.point_into(self.variable(variable), self.shared_storage(), element, path);
+        match self.setting.lds {
+            Lds::Words => point(Variable::Shared, &[index]),
+            Lds::Views => point(Variable::SharedView(element), &[w.u32(0), index]),
+            Lds::Workspace => self.in_workspace(element, index),
         }
+    }
+
+    fn in_workspace(&self, element: Ty, index: Expr<'w>) -> Pointer<'w> {
+        let w = self.w;
         let [id, count] = [BuiltIn::WorkgroupId, BuiltIn::NumWorkgroups].map(|which| w.built_in(which, Ty::U32x3));
         let group = (id.part(2) * count.part(1) + id.part(1)) * count.part(0) + id.part(0);
         let view = View { role: BindingRole::WORKSPACE, element, sharing: Sharing::Coherent };
-        self.element(view, 0, group * (self.workspace_bytes() / element.bytes()) + index)
+        self.element(view, 0, group * (self.padded_shared_bytes() / element.bytes()) + index)
     }
 
     pub(super) fn private(&self, index: Expr<'w>) -> Pointer<'w> {
@@ -196,7 +210,7 @@ impl<'w> Variables<'w> {
                     let count = if role == BindingRole::BUFFERS { self.property(Property::BUFFERS) } else { 1 };
                     bindings.push(Binding { count, ..*place.ok_or_else(missing)? });
                     if role == BindingRole::WORKSPACE {
-                        properties.set(ModuleProperty::WORKSPACE_BYTES, self.workspace_bytes().into());
+                        properties.set(ModuleProperty::WORKSPACE_BYTES, self.padded_shared_bytes().into());
                     }
                 }
                 _ => {}

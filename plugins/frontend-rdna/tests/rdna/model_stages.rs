@@ -185,8 +185,9 @@ fn quads_and_kills() -> Vec<Scene> {
     );
     let counts_lanes = format!("s_bcnt1_i32_b32 s20, exec_lo\n v_mov_b32 v20, s20\n {SHOW}");
     // Only the first column ever leaves this loop.
-    let traps_helpers =
-        format!("s_mov_bW SAVED, EXEC\n 1: v_cmpx_lt_f32 1.0, v2\n s_cbranch_execnz 1b\n s_mov_bW EXEC, SAVED\n {SHOW}");
+    let traps_helpers = format!(
+        "s_mov_bW SAVED, EXEC\n 1: v_cmpx_lt_f32 1.0, v2\n s_cbranch_execnz 1b\n s_mov_bW EXEC, SAVED\n {SHOW}"
+    );
     let clipped = |scene: Scene| {
         let vertex = format!("{CORNERS}\n v_fma_f32 v12, -0.5, v7, -v4\n {EXPORTS}\n exp pos1 v12, off, off, off");
         scene.with(PA_CL_VS_OUT_CNTL, 1 << 22 | 1).after(vertex)
