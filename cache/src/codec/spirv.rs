@@ -13,6 +13,8 @@ const MAGIC: [u8; 4] = 0x0723_0203u32.to_le_bytes();
 const HEADER_BYTES: usize = 20;
 /// Ids up to the largest bound that Vulkan promises are tracked. Others are written as distances.
 const MAX_ID: usize = 1 << 22;
+/// A form takes five times the memory of its shortest instruction. An entry with more is stored plain.
+const MAX_FORMS: usize = 1 << 18;
 
 /// Codes in the stream of ids. Any higher one is this much more than the number of results since the operand's.
 const GLOBAL: u64 = 0;
@@ -177,10 +179,11 @@ pub(super) fn join(mut bytes: &[u8], limit: usize) -> Option<Vec<u8>> {
     let (mut out, mut ids, mut forms) = (Vec::new(), Ids::default(), Vec::new());
     out.try_reserve_exact(limit).ok()?;
     while !from.rare.is_empty() {
-        let plain = take_size(&mut from.rare)?;
+        let plain = take_size(&mut from.rare).filter(|&plain| plain <= limit - out.len())?;
         out.extend(from.rare.split_off(..plain)?);
         while let Some(number) = take_size(&mut from.forms)?.checked_sub(1) {
             if number == 0 {
+                (forms.len() < MAX_FORMS).then_some(())?;
                 let [opcode, length, ty] = [(); 3].map(|()| take(&mut from.rare));
                 let (opcode, len) = (u16::try_from(opcode?).ok()?, u16::try_from(length? / 2).ok()?);
                 forms.push((
@@ -267,8 +270,33 @@ mod tests {
             // And streams that are wrong give nothing, or other bytes within bounds.
             let at = random.usize(..streams.len());
             streams[at] = random.u8(..);
-            assert!(join(&streams, bytes.len()).is_none_or(|other| other.len() <= bytes.len() + streams.len()));
+            assert!(join(&streams, bytes.len()).is_none_or(|other| other.len() <= bytes.len()));
         }
+    }
+
+    #[test]
+    fn streams_cannot_ask_for_more_memory_than_the_entry_is_said_to_take() {
+        let streams = |rare: &[u8], forms: &[u8]| {
+            let mut bytes = Vec::new();
+            [rare.len(), forms.len(), 0, 0, 0].into_iter().for_each(|len| put(&mut bytes, len as u64));
+            [&bytes, rare, forms].concat()
+        };
+        assert_eq!([3, 2].map(|limit| join(&streams(&[3, 7, 7, 7], &[0]), limit)), [Some(vec![7; 3]), None]);
+        for (count, is_allowed) in [(MAX_FORMS, true), (MAX_FORMS + 1, false)] {
+            let (rare, forms) = ([vec![0], [0, 2, 0].repeat(count)].concat(), [vec![1; count], vec![0]].concat());
+            assert_eq!(join(&streams(&rare, &forms), 4 * count).is_some(), is_allowed);
+        }
+    }
+
+    #[test]
+    fn the_shapes_are_those_of_format_1() {
+        let describe = |shape: Shape| {
+            (0..8).map(move |operand| shape.is_id(operand)).chain([shape.has_type, shape.has_result]).map(u8::from)
+        };
+        let shapes = (0..=u16::MAX).flat_map(|opcode| [2, 9].map(|len| Shape::of(opcode, len)));
+        let described: Vec<_> = shapes.flat_map(describe).collect();
+        let checksum = twox_hash::XxHash3_64::oneshot(&described);
+        assert_eq!(checksum, 3_151_943_307_986_565_218, "stored entries would decode to other bytes");
     }
 
     #[test]

@@ -6,6 +6,7 @@ use std::io;
 use std::ops::ControlFlow;
 
 use parking_lot::MutexGuard;
+use rustc_hash::FxHashSet;
 
 use super::disk::{Access, File};
 use super::format::{self, KindTag, Row};
@@ -79,6 +80,19 @@ impl Store {
     pub fn has_leftovers(&self) -> bool {
         let names = self.writable().and_then(|folder| self.disk.list(folder)).unwrap_or_default();
         names.iter().filter_map(|name| PackName::parse(name)).any(|name| name.stage != Stage::Sealed)
+    }
+
+    /// Stops serving these keys from the writable folder. Returns every pack with a copy of one, superseded copies too:
+    /// left on disk, those would be served again.
+    fn drop_entries(&self, keys: &[Hash]) -> Vec<PackName> {
+        let mut holders = FxHashSet::default();
+        for &key in keys {
+            let mut index = self.index.write();
+            let copies = index.copies(key[0]).filter(|(listing, row)| row.key == key && listing.pack.layer == 0);
+            holders.extend(copies.map(|(listing, _)| listing.pack.name));
+            index.kill(key, |listing, _| listing.pack.layer == 0);
+        }
+        holders.into_iter().collect()
     }
 
     /// The largest entry worth storing.
@@ -279,18 +293,18 @@ impl<'a> Janitor<'a> {
         }
         entries.sort_unstable();
         let mut pruned = Vec::new();
-        for &(used, number, _, key, footprint) in &entries {
+        for &(used, _, _, key, footprint) in &entries {
             if remaining <= target && used >= unused_before_ms {
                 break;
             }
             // Less than the entry frees, so that the target is reached and not merely approached.
             remaining = remaining.saturating_sub(u64::from(footprint).saturating_sub(56));
-            rewrite[number as usize] = true;
             pruned.push(key);
         }
         drop(entries);
-        pruned.iter().for_each(|&key| store.index.write().kill(key, |listing, _| listing.pack.layer == 0));
-        let chosen = idle.iter().zip(rewrite).filter(|(_, rewrite)| *rewrite).map(|(name, _)| *name);
+        let holders = store.drop_entries(&pruned);
+        let chosen = idle.iter().zip(rewrite).filter(|(name, rewrite)| *rewrite || holders.contains(name));
+        let chosen = chosen.map(|(name, _)| *name);
         let (empty, others): (Vec<_>, Vec<_>) = chosen.partition(|&name| !self.holds_live(name));
         // These need no room to go, which matters on a full disk.
         self.delete(&empty)?;
@@ -304,7 +318,7 @@ impl<'a> Janitor<'a> {
     /// The limit has to hold, so what cannot be read goes too.
     fn rewrite_pruned(&mut self, packs: &[PackName], pruned: &mut Vec<Hash>, progress: Progress<'_>) -> io::Result<()> {
         for (key, _) in self.copy(packs, 0, progress)? {
-            self.store.index.write().kill(key, |listing, _| listing.pack.layer == 0);
+            self.store.drop_entries(&[key]);
             pruned.push(key);
         }
         let mut left = self.store.writable_packs();
@@ -331,7 +345,7 @@ impl<'a> Janitor<'a> {
                     return Err(error);
                 }
                 for (_, key) in freshest_first.split_off(freshest_first.len() / 2) {
-                    self.store.index.write().kill(key, |listing, _| listing.pack.layer == 0);
+                    self.store.drop_entries(&[key]);
                     pruned.push(key);
                 }
             }
@@ -411,7 +425,7 @@ impl<'a> Janitor<'a> {
 impl Janitor<'_> {
     /// Drops the entries last used before `before_ms` from each pack that they make up most of, and returns their keys.
     pub fn drop_unused(&mut self, before_ms: u64, progress: Progress<'_>) -> io::Result<Vec<Hash>> {
-        let (mut dropped, mut packs) = (Vec::new(), Vec::new());
+        let mut dropped = Vec::new();
         for name in self.idle_packs() {
             let (mut unused, mut unused_bytes, mut live_bytes) = (Vec::new(), 0, 0);
             self.store.for_live(name, |live| {
@@ -423,10 +437,9 @@ impl Janitor<'_> {
             });
             if unused_bytes > live_bytes / 2 {
                 dropped.append(&mut unused);
-                packs.push(name);
             }
         }
-        dropped.iter().for_each(|&key| self.store.index.write().kill(key, |listing, _| listing.pack.layer == 0));
+        let packs = self.store.drop_entries(&dropped);
         self.merge(&packs, 0, progress).map(|()| dropped)
     }
 }

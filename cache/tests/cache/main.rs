@@ -4,6 +4,7 @@ mod allocations;
 mod concurrency;
 mod entries;
 mod faults;
+mod format;
 mod memory;
 mod policies;
 mod processes;

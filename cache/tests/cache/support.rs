@@ -61,6 +61,13 @@ impl Title {
         self.draw_sized(number, 1000)
     }
 
+    /// Publishes these entries together.
+    pub fn put(&self, entries: &[(u64, &[u8])]) {
+        let mut transaction = self.cache.transaction();
+        entries.iter().for_each(|&(number, bytes)| transaction.put(&self.key(number), bytes));
+        transaction.commit().unwrap();
+    }
+
     /// Draws each, and returns how many had to be built.
     pub fn builds(&self, numbers: impl IntoIterator<Item = u64>) -> u64 {
         let before = self.cache.counters().builds;

@@ -21,12 +21,14 @@ fn value_of(number: u64, version: u64) -> Vec<u8> {
 
 impl Model {
     fn check(&self, disk: &SimulatedDisk, context: &str) {
-        // The second store answers each key with no index loaded, from the packs' own.
+        // The second store answers some keys with no index loaded, from the packs' own.
         let loaded = open(disk);
         loaded.load();
         for number in 0..KEYS {
             let got = get(&loaded, number);
-            assert_eq!(got, if number % 8 == 0 { get(&open(disk), number) } else { got.clone() }, "{context}");
+            if number % 8 == 0 {
+                assert_eq!(got, get(&open(disk), number), "{context}");
+            }
             match (self.flushed.get(&number), got) {
                 (Some(&version), got) => assert!(got == Some(value_of(number, version)), "{context}: lost {number}"),
                 (None, None) => {}
@@ -111,10 +113,12 @@ fn check_recovery(disk: &SimulatedDisk, model: &Model, context: &str) {
     assert_eq!(verify(&store).unfinished_bytes, 0, "{context}");
 }
 
-/// Returns how many crashes there were, and how many flushed entries they were checked for.
+/// Returns how many crashes there were, and how many flushed entries they were checked for. A longer search sets
+/// `HOTSHADE_TEST_SEEDS` to a greater number of seeds.
 fn crash_everywhere(seeds: std::ops::Range<u64>, processes: usize, faults: [u32; 2]) -> (u64, usize) {
+    let count = std::env::var("HOTSHADE_TEST_SEEDS").map_or(0, |count| count.parse().expect("a number of seeds"));
     let (mut crashes, mut owed) = (0, 0);
-    for seed in seeds {
+    for seed in seeds.start..seeds.end.max(seeds.start + count) {
         for step in 0.. {
             let (disk, mut model) = (SimulatedDisk::new(seed), Model::default());
             disk.state().dies_at = step;
@@ -169,14 +173,6 @@ fn nor_with_two_processes_on_a_disk_that_fails_in_every_way() {
     assert!(crashes >= 300 && owed > 500, "{crashes} crashes, {owed} entries");
 }
 
-#[test]
-#[ignore = "takes minutes"]
-fn nor_with_many_more_seeds() {
-    for (processes, faults) in [(1, [30, 25]), (2, [8, 0]), (2, [12, 40])] {
-        assert!(crash_everywhere(100..130, processes, faults).0 >= 3000);
-    }
-}
-
 fn store_sealed(store: &Store, number: u64, version: u64) {
     let mut appender = Appender::new(store);
     append(&mut appender, &[(number, value_of(number, version))]).and_then(|()| appender.seal()).unwrap();
@@ -206,4 +202,24 @@ fn a_merge_lifts_no_old_value_above_a_pack_that_it_cannot_read() {
     compact(&open(&disk));
     disk.state().bad_file = None;
     assert_eq!(get(&open(&disk), 0), Some(value_of(0, 1)));
+}
+
+#[test]
+fn pruning_an_entry_uncovers_no_value_that_it_replaced() {
+    for by_policy in [false, true] {
+        let disk = SimulatedDisk::new(0);
+        let store = open(&disk);
+        let mut appender = Appender::new(&store);
+        append(&mut appender, &[0, 2].map(|number| (number, value_of(number, 0)))).unwrap();
+        appender.seal().unwrap();
+        store_sealed(&store, 0, 1);
+        let mut janitor = Janitor::begin(&store, || vec![key(2)[0]]).unwrap().unwrap();
+        let last_use = janitor.usage.of(&store.find(key(2), 1).unwrap().row);
+        let pruned = match by_policy {
+            true => janitor.drop_unused(last_use, &mut go_on),
+            false => janitor.prune(u64::MAX, last_use, &mut go_on),
+        };
+        assert_eq!(pruned.unwrap(), [key(0)]);
+        assert_eq!([0, 2].map(|number| get(&open(&disk), number)), [None, Some(value_of(2, 0))]);
+    }
 }
