@@ -22,7 +22,7 @@ use crate::transaction::Transaction;
 /// Call [`shutdown`](Self::shutdown) before the process ends. Dropping the cache waits for nothing: its threads finish
 /// the queued writes if the process lives long enough.
 pub struct Cache {
-    shared: Arc<Shared>,
+    pub(crate) shared: Arc<Shared>,
 }
 
 impl Cache {

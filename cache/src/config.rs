@@ -20,7 +20,7 @@ pub struct Config {
     /// The most bytes of entries and queued writes in memory. It yields to pins, since a draw must get its entry:
     /// see [`Counters::overdrafts`](crate::Counters::overdrafts). The default is no limit.
     pub memory_budget: u64,
-    /// The most bytes in `folder`. The default is no limit.
+    /// The most bytes of packs in `folder`, with the record of their use. The default is no limit.
     pub disk_budget: u64,
     /// An entry that has not been registered or used for this long is compressed. The default is two weeks.
     pub cold_after: Duration,
@@ -40,7 +40,13 @@ pub struct Config {
     pub on_thread_start: Callback<dyn Fn() + Send + Sync>,
     /// Told when a policy is set aside. It may put another into the slot.
     pub on_policy_fault: Callback<dyn Fn(&PolicyFault) + Send + Sync>,
+    #[doc(hidden)]
+    pub _rest: Rest,
 }
+
+/// Cannot be named outside the crate, so a `Config` is made with `..Config::default()`, and a new field breaks nobody.
+#[derive(Clone)]
+pub struct Rest;
 
 impl Default for Config {
     fn default() -> Config {
@@ -57,6 +63,7 @@ impl Default for Config {
             trace: None,
             on_thread_start: None,
             on_policy_fault: None,
+            _rest: Rest,
         }
     }
 }

@@ -7,6 +7,7 @@ use super::transaction::Transaction;
 
 /// Why [`Fetch::or_build`] has no entry to give.
 #[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
 pub enum BuildError<E> {
     /// The build failed, and nothing was published.
     #[error(transparent)]

@@ -50,14 +50,16 @@ impl KindSpec {
     }
 
     /// Entries that are not compressed are loaded as views of their pack, with no copy. The price: the process crashes
-    /// if something else cuts that pack short, or its drive goes away, while the cache has it mapped.
+    /// if something else cuts that pack short, or its drive goes away, while the cache has it mapped, and a
+    /// view's bytes change if something else overwrites them.
     #[must_use]
     pub fn mapped(self) -> KindSpec {
         KindSpec { mapped: true, ..self }
     }
 
     /// Entries are host objects, which `decode` makes from their stored bytes. It runs on any thread with no lock held.
-    /// If it returns `None`, the entry is a miss.
+    /// If it returns `None` or panics, the entry is a miss. Only a load decodes: bytes that are put serve as bytes
+    /// until they are evicted, so build with [`put_object`](crate::Transaction::put_object).
     #[must_use]
     pub fn decode(self, decode: impl Fn(&[u8]) -> Option<Object> + Send + Sync + 'static) -> KindSpec {
         KindSpec { decode: Some(Arc::new(decode)), ..self }

@@ -29,7 +29,7 @@ impl<'a> Transaction<'a> {
     }
 
     /// Adds a host object. `stored` is what its kind's [`decode`](crate::KindSpec::decode) can make it from again; with
-    /// none, it is not stored.
+    /// none, it is not stored. A kind with no `decode` loads those bytes as they are.
     pub fn put_object(&mut self, key: &Key, object: Object, stored: Option<Vec<u8>>) {
         self.items.push(Item { key: *key, bytes: object.size, payload: Some(object.into()), encoded: stored });
     }

@@ -55,7 +55,7 @@ impl Batch {
         Self::guard(|| policy.advise(&self.events, &view, &mut self.advice))
     }
 
-    /// Makes any other call into a policy.
+    /// Makes any other call into a policy, or into a decoder.
     pub fn guard<T>(call: impl FnOnce() -> T) -> Result<T, String> {
         let describe = |panic: Box<dyn Any + Send>| {
             let text = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());

@@ -37,21 +37,15 @@ fn next_wake_us(state: &State) -> Option<u64> {
 }
 
 pub(super) fn run(shared: &Shared) {
-    let (mut locked, mut look_again_us) = (shared.lock(), 0);
+    let mut locked = shared.lock();
     loop {
         locked.catch_up();
         locked.watch_policies();
         locked.wake();
         locked.nudge_policies();
         let (faults, warnings) = (locked.errands.faults.split_off(0), locked.errands.warnings.split_off(0));
-        let mut seated = Vec::new();
-        if locked.ledger.now_us >= look_again_us {
-            look_again_us = locked.ledger.now_us + TICK_US;
-            locked.seated.retain(|&index| shared.slots.awaits_seat(index));
-            seated.extend(locked.seated.iter().copied());
-        }
+        locked.look_again();
         locked.unlocked(|| {
-            seated.into_iter().for_each(|index| shared.slots.look_again(index));
             warnings.iter().for_each(|(trouble, text)| shared.store.log_once(*trouble, format_args!("{text}")));
             for fault in &faults {
                 log::warn!("{fault}; it is set aside");

@@ -6,9 +6,9 @@ use hotshade_plugin_api::policy::{EventKind, When};
 
 use super::{KindInfo, Locked, Shared};
 use crate::counters::Miss;
-use crate::key::{Hash, Key};
+use crate::key::{Decode, Hash, Key};
 use crate::ledger::decide::World;
-use crate::ledger::{Row, flag, saturate};
+use crate::ledger::{Batch, Row, flag, saturate};
 use crate::memory::{Bytes, Payload, Pin};
 use crate::model::Step;
 use crate::store::{self, Trouble};
@@ -67,6 +67,7 @@ impl Shared {
         let (cause, mut loaded) = (read.as_ref().err().copied(), read.ok());
         // A miss goes through the lock too, so nobody sees one part of a transaction and then misses another.
         let mut locked = self.lock();
+        locked.look_again();
         // What was read may be a value that the host has withdrawn since.
         let mut has_moved = false;
         while let Some(loaded) = loaded.as_ref().filter(|_| self.removals.load(Acquire) != removals) {
@@ -138,7 +139,9 @@ impl Shared {
                 Err(cause) => return Err(cause),
             }
         };
-        let (payload, bytes) = match kind.decode.as_ref().map(|decode| decode(payload.bytes())) {
+        // Stored bytes are outside input to a decoder, and this may be a thread of the cache's.
+        let decode = |decode: &Decode| Batch::guard(|| decode(payload.bytes())).ok().flatten();
+        let (payload, bytes) = match kind.decode.as_ref().map(decode) {
             None => (payload, found.row.len),
             Some(Some(object)) => {
                 let size = saturate(object.size);

@@ -7,12 +7,16 @@ use hotshade_plugin_api::policy::{AdviceItem, Refusal, Slot};
 use parking_lot::{Condvar, MutexGuard};
 
 use super::{KindInfo, Shared, State};
+use crate::counters::Miss;
 use crate::key::Key;
 use crate::ledger::decide::World;
 use crate::ledger::{Ledger, Row, flag};
 use crate::memory::{Payload, claim_line};
 use crate::model::Step;
 use crate::store::Trouble;
+
+/// How often the watches that a holder may have overlooked are looked at again.
+const LOOK_AGAIN_US: u64 = 100_000;
 
 /// No pin may be dropped while this is held, since the last one takes the lock.
 pub(crate) struct Locked<'a> {
@@ -77,10 +81,29 @@ impl Locked<'_> {
         for (_, index, count) in state.gathered.drain(..) {
             state.ledger.counters.hits += u64::from(count);
             state.ledger.used(index, count);
+            let row = state.ledger.row(index);
+            if row.lost == Some(Miss::Rejected) && row.is(flag::RELEASED) {
+                // A hit that raced the entry's removal may have been given a handle that is not stale.
+                self.shared.slots.get(index).inspect(|slot| slot.expire());
+            }
             if let Some(history) = &mut state.history {
                 history.record(state.ledger.now_us, Step::Use { index, count });
             }
         }
+    }
+
+    /// Ends the watches whose holder left without noticing, and lets the lock go for that. Insertions call this as well
+    /// as the errand thread, which may be busy or have ended.
+    #[inline]
+    pub(super) fn look_again(&mut self) {
+        if self.seated.is_empty() || self.ledger.now_us < self.look_again_us {
+            return;
+        }
+        let slots = &self.shared.slots;
+        self.look_again_us = self.ledger.now_us + LOOK_AGAIN_US;
+        self.seated.retain(|&index| slots.awaits_seat(index));
+        let seated: Vec<_> = self.seated.iter().copied().collect();
+        self.unlocked(|| seated.into_iter().for_each(|index| slots.look_again(index)));
     }
 
     /// Notes what the title did, as against what a policy made of it.

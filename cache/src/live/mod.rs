@@ -10,6 +10,8 @@ mod load;
 mod locked;
 mod publish;
 mod seat;
+#[cfg(test)]
+mod tests;
 mod tracer;
 mod writer;
 
@@ -95,8 +97,9 @@ pub(crate) struct State {
     /// Payloads to drop once the lock is released, since an object's drop may call back.
     freed: Vec<Payload>,
     gathered: Vec<(i32, u32, u32)>,
-    /// Watched slots whose holder may leave without noticing, for the errand thread to look at again.
+    /// Watched slots whose holder may leave without noticing, and when to look at them again.
     seated: FxHashSet<u32>,
+    look_again_us: u64,
     /// Pins have kept an insertion from fitting, and the budget has not held since.
     overdrawn: bool,
 }
@@ -125,6 +128,7 @@ impl Shared {
             freed: Vec::new(),
             gathered: Vec::new(),
             seated: FxHashSet::default(),
+            look_again_us: 0,
             overdrawn: false,
         };
         let shared = Arc::new_cyclic(|weak: &Weak<Shared>| {

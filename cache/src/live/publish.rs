@@ -4,14 +4,14 @@ use std::sync::atomic::Ordering::Acquire;
 
 use hotshade_plugin_api::policy::EventKind;
 
-use super::{Purpose, Shared};
+use super::{Locked, Purpose, Shared};
 use crate::counters::Miss;
 use crate::key::Key;
 use crate::ledger::decide::World;
 use crate::ledger::{flag, saturate};
 use crate::memory::{Payload, Pin};
 use crate::model::Step;
-use crate::store::Trouble;
+use crate::store::{self, Trouble};
 
 /// One entry of a transaction.
 pub(crate) struct Item {
@@ -33,6 +33,30 @@ impl Item {
     }
 }
 
+impl Locked<'_> {
+    /// Gives each item its row. Returns the first that is not resident, and the room that all such need.
+    fn room_for(&mut self, items: &[Item], places: &[Option<store::Row>]) -> Option<(u32, u64)> {
+        let (shared, budget) = (self.shared, self.ledger.budget);
+        let (mut first, mut room) = (None, 0u64);
+        for (item, place) in items.iter().zip(places) {
+            let Some(index) = shared.kind_of(&item.key).and_then(|kind| self.intern(&item.key, kind)) else { continue };
+            let row = self.ledger.row(index);
+            if row.is(flag::RESIDENT) {
+                continue;
+            }
+            row.bytes = saturate(item.bytes);
+            first.get_or_insert(index);
+            // What can never fit does not stay, so nothing is given up for it.
+            if item.bytes <= budget {
+                let is_written = shared.store.folder().is_some() && place.is_none() && !row.is(flag::TRANSIENT);
+                let copy = item.encoded.as_ref().filter(|_| is_written).map_or(0, |copy| copy.len() as u64);
+                room = budget.min(room.saturating_add(item.bytes).saturating_add(copy));
+            }
+        }
+        first.map(|index| (index, room))
+    }
+}
+
 impl Shared {
     /// Publishes all items at once. A key that is resident keeps its value. `wanted` is the key that they were built
     /// for, if any, and is returned pinned.
@@ -43,28 +67,24 @@ impl Shared {
         };
         let mut places = look_up(&items);
         let mut locked = self.lock_now();
+        locked.look_again();
         let stores = self.store.folder().is_some();
-        let (mut room, mut first) = (0, None);
-        for (item, place) in items.iter().zip(&places) {
-            let Some(index) = self.kind_of(&item.key).and_then(|kind| locked.intern(&item.key, kind)) else { continue };
-            let budget = locked.ledger.budget;
-            let row = locked.ledger.row(index);
-            if !row.is(flag::RESIDENT) {
-                row.bytes = saturate(item.bytes);
-                let copy = item.encoded.as_ref().filter(|_| stores && place.is_none() && !row.is(flag::TRANSIENT));
-                let needs = item.bytes + copy.map_or(0, |copy| copy.len() as u64);
-                room = if needs > budget { room } else { budget.min(room + needs) };
-                first.get_or_insert(index);
-            }
-        }
-        while let Some(index) = first {
+        let mut needed = locked.room_for(&items, &places);
+        while let Some((index, room)) = needed {
             locked.make_room(room, index);
-            if self.removals.load(Acquire) == removals {
-                locked.note_overdraft(room);
+            let has_moved = self.removals.load(Acquire) != removals;
+            if has_moved {
+                removals = self.removals.load(Acquire);
+                places = locked.unlocked(|| look_up(&items));
+            }
+            // Making room may have evicted an entry of this very transaction, which then needs room too.
+            if has_moved || items.len() > 1 {
+                needed = locked.room_for(&items, &places);
+            }
+            if !has_moved && needed.is_none_or(|(_, more)| more <= room) {
+                locked.note_overdraft(needed.map_or(0, |(_, room)| room));
                 break;
             }
-            removals = self.removals.load(Acquire);
-            places = locked.unlocked(|| look_up(&items));
         }
 
         let mut published = Vec::with_capacity(items.len());
@@ -123,7 +143,7 @@ impl Shared {
         locked.repay_overdraft();
         locked.settle();
         // A transaction larger than the whole budget gives way as soon as it can.
-        if room == locked.ledger.budget {
+        if needed.is_some_and(|(_, room)| room == locked.ledger.budget) {
             locked.make_room(0, u32::MAX);
         }
         pin

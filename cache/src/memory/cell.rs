@@ -141,7 +141,7 @@ impl Pins {
     }
 
     #[inline]
-    fn free_seat(&self) {
+    pub(super) fn free_seat(&self) {
         self.seat.store(self.seat.load(Relaxed) & !SEATED, Release);
     }
 

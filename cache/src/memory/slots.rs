@@ -230,7 +230,10 @@ impl Slots {
     #[cold]
     fn pin_handle_counted(&self, handle: Handle) -> Option<Pin> {
         self.get(handle.index()).filter(|slot| slot.is_current(handle))?;
-        self.pin_counted(handle.index(), true)
+        let mut pin = self.pin_counted(handle.index(), true)?;
+        // If the handle has just gone stale, the pin's is no fresher.
+        pin.handle = handle.0 | COUNTED;
+        Some(pin)
     }
 
     #[inline]
@@ -364,6 +367,12 @@ impl Pin {
     #[inline]
     pub fn handle(&self) -> Handle {
         Handle(self.handle & !COUNTED)
+    }
+
+    /// Leaves the seat as a holder does that looked for a watch just before it began.
+    #[cfg(test)]
+    pub(crate) fn leave_unawares(self) {
+        std::mem::ManuallyDrop::new(self).slot().cell.pins().free_seat();
     }
 
     /// # Safety

@@ -46,8 +46,10 @@ impl<'a> Appender<'a> {
             };
             let (first, count) = (pack.contents.rows.len(), pack.room_for(self.store, records));
             let result = if count == 0 { Ok(()) } else { pack.append(&records[..count]) };
-            let listed =
-                self.store.index.write().extend(0, pack.name, &pack.contents, &pack.contents.rows[first..], pack.len);
+            let (mut index, added) = (self.store.index.write(), &pack.contents.rows[first..]);
+            let listed = index.extend(0, pack.name, &pack.contents, added, pack.len);
+            added.iter().filter(|_| listed).for_each(|row| _ = index.withdrawn.remove(&row.key));
+            drop(index);
             self.pack = Some(pack);
             if let Err(error) = result.and(if listed { Ok(()) } else { Err(io::ErrorKind::NotFound.into()) }) {
                 // What had landed before is made durable, since no later sync will reach this pack.

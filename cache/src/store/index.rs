@@ -6,6 +6,7 @@
 use std::sync::Arc;
 
 use hashbrown::HashTable;
+use rustc_hash::FxHashSet;
 
 use super::format::{Contents, MAX_ROWS, Row};
 use super::name::{PackName, Stage};
@@ -58,6 +59,8 @@ pub(super) struct Index {
     pub revision: u64,
     /// While packs remain to be listed: what is to be applied to them.
     pub bans: Vec<Ban>,
+    /// Keys that have been withdrawn and not written since. Another process may move their copies into new packs.
+    pub withdrawn: FxHashSet<Hash>,
 }
 
 fn resolve(listings: &[Option<Listing>], place: Place) -> Option<(&Listing, &Row)> {
@@ -157,6 +160,7 @@ impl Index {
 
     pub fn apply(&mut self, ban: &Ban) {
         self.kill(ban.key, |listing, row| ban.covers(&listing.pack, row));
+        self.withdrawn.extend(ban.damaged_copy.is_none().then_some(ban.key));
         let listing = ban.damaged_copy.and_then(|(layer, name, _)| self.listing_mut(layer, name));
         if listing.is_some_and(|listing| !std::mem::replace(&mut listing.damaged, true)) {
             self.revision += 1;

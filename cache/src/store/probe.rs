@@ -49,7 +49,10 @@ impl Store {
         // If it has been listed meanwhile, what is banned in it is known only there.
         let listed = index.listing(layer, name);
         let listing = listed.or(unlisted.as_ref()).ok_or(Miss::Deleted)?;
-        let is_banned = |row: &Row| listed.is_none() && index.bans.iter().any(|ban| ban.covers(&listing.pack, row));
+        let is_banned = |row: &Row| {
+            let is_damaged = || index.bans.iter().any(|ban| ban.covers(&listing.pack, row));
+            listed.is_none() && (index.withdrawn.contains(&key) || is_damaged())
+        };
         let copies = || listing.contents.rows.iter().filter(|row| row.key == key && !row.dead && !is_banned(row));
         match copies().rfind(|row| listing.contents.kind(row).version == version) {
             Some(row) if listed.is_some() => Ok(Found::listed(listing, row)),

@@ -130,7 +130,7 @@ impl Store {
         let mut index = self.index.write();
         for row in &mut listing.contents.rows {
             let ban = index.bans.iter().find(|ban| ban.covers(&pack, row));
-            row.dead = ban.is_some();
+            row.dead = ban.is_some() || index.withdrawn.contains(&row.key);
             listing.damaged |= ban.is_some_and(|ban| ban.damaged_copy.is_some());
         }
         index.add(listing);
@@ -142,8 +142,9 @@ impl Store {
         pack.with_file(&*self.disk, |file| {
             let bytes = file.len()?;
             if bytes != seen {
-                let scan = reader::scan_unsealed(file, scanned..bytes)?;
+                let mut scan = reader::scan_unsealed(file, scanned..bytes)?;
                 let mut index = self.index.write();
+                scan.contents.rows.iter_mut().for_each(|row| row.dead = index.withdrawn.contains(&row.key));
                 index.extend(pack.layer, pack.name, &scan.contents, &scan.contents.rows, bytes);
                 if let Some(listing) = index.listing_mut(pack.layer, pack.name) {
                     listing.scanned = Some(scan.end);

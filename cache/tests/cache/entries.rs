@@ -173,3 +173,32 @@ fn every_call_fits_a_small_stack() {
     let fiber = std::thread::Builder::new().stack_size(64 << 10);
     assert_eq!(fiber.spawn(move || session(folder.path(), 0..3000)).unwrap().join().unwrap(), 2995);
 }
+
+#[test]
+fn a_removed_value_stays_away_when_something_else_moves_it_to_another_pack() {
+    let folder = tempdir().unwrap();
+    session(folder.path(), 0..2);
+    let (title, other) = (Title::at(folder.path()), Title::at(folder.path()));
+    other.draw(2);
+    other.cache.flush(LONG).unwrap();
+    title.cache.refresh();
+    [0, 2].into_iter().for_each(|number| title.cache.remove(&title.key(number)));
+    other.end();
+    let care = hotshade_cache::Folder::open(folder.path()).unwrap();
+    wait_for("a turn to compact", || care.compact(Default::default(), &mut |_, _| {}).is_ok());
+    title.cache.refresh();
+    assert_eq!([0, 1, 2].map(|number| title.cache.size(&title.key(number))), [None, Some(1000), None]);
+    title.draw_sized(0, 24);
+    title.end();
+    Title::at(folder.path()).draw_sized(0, 24);
+}
+
+#[test]
+fn a_decoder_that_panics_gives_a_miss() {
+    let folder = tempdir().unwrap();
+    session(folder.path(), 0..1);
+    let spec = KindSpec::new("spirv", 1).decode(|bytes| Some(Object::new(bytes[5000], 1)));
+    let title = Title::of_kind(patient(Some(folder.path()), u64::MAX), spec);
+    assert!(title.cache.get(&title.key(0)).is_none());
+    assert_eq!(title.cache.counters().misses.rejected, 1);
+}

@@ -133,6 +133,25 @@ fn a_view_is_checked_and_outlives_its_file() {
     assert!(view.bytes() == content(&title.key(0), 1000));
 }
 
+#[cfg(unix)]
+#[test]
+fn views_survive_a_pack_that_was_cut_before_it_was_mapped_and_one_replaced_after() {
+    let (folder, other) = (tempdir().unwrap(), tempdir().unwrap());
+    assert_eq!([session(folder.path(), 0..20), session(other.path(), 20..40)], [20, 20]);
+    let pack = files(folder.path(), ".pack").remove(0);
+    let config = hotshade_cache::Config { layers: vec![folder.path().into()], ..patient(None, 0) };
+    let title = Title::of_kind(config, KindSpec::new("spirv", 1).mapped());
+    title.cache.refresh();
+    fs::File::options().write(true).open(&pack).unwrap().set_len(1056 * 10 + 500).unwrap();
+    assert_eq!((title.builds(0..20), title.cache.counters().misses.damaged), (10, 10));
+
+    let view = title.draw(0);
+    fs::rename(files(other.path(), ".pack").remove(0), &pack).unwrap();
+    title.cache.refresh();
+    assert!(view.bytes() == content(&title.key(0), 1000));
+    assert_eq!(title.builds(0..10), 0);
+}
+
 #[test]
 fn any_path_works() {
     let parent = tempdir().unwrap();

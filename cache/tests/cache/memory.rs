@@ -72,9 +72,7 @@ fn while_pins_exceed_the_budget_nothing_else_stays() {
     // A hit's pin, which has the seat, and then loaded ones.
     let pins = [2, 3, 4].map(|number| title.draw(number));
     assert_eq!((title.builds(5..8), resident()), (0, 3000));
-    let mut transaction = title.cache.transaction();
-    transaction.put(&title.key(20), content(&title.key(20), 1000));
-    transaction.commit().unwrap();
+    title.put(&[(20, &content(&title.key(20), 1000))]);
     title.draw(21);
     title.cache.flush(LONG).unwrap();
     assert_eq!(resident(), 3000);
@@ -153,4 +151,54 @@ fn a_burst_of_writes_stays_within_the_budget_and_loses_none() {
     assert!(title.cache.counters().peak_bytes <= 10_000);
     title.end();
     assert_eq!(session(folder.path(), 0..5000), 0);
+}
+
+#[test]
+fn a_transaction_that_evicts_one_of_its_own_entries_makes_room_for_that_too() {
+    let title = Title::new(patient(None, 2000));
+    title.builds(0..2);
+    title.put(&[(0, &content(&title.key(0), 1000)), (2, &content(&title.key(2), 1000))]);
+    assert_eq!((title.cache.counters().peak_bytes, title.builds([0, 2])), (2000, 0));
+}
+
+#[test]
+fn an_object_that_fits_only_without_its_stored_form_still_makes_room() {
+    let folder = tempdir().unwrap();
+    let title = Title::new(patient(Some(folder.path()), 2000));
+    let key = title.cache.define(KindSpec::new("plan", 1).decode(|_| None)).unwrap().key(&[]);
+    title.builds(0..2);
+    let mut transaction = title.cache.transaction();
+    transaction.put_object(&key, Object::new((), 1500), Some(vec![0; 1500]));
+    transaction.commit().unwrap();
+    title.cache.flush(LONG).unwrap();
+    assert!(title.cache.counters().resident_bytes <= 2000);
+}
+
+#[test]
+fn whatever_threads_do_pins_stay_right_and_the_budget_holds_once_they_are_gone() {
+    for (seed, stored) in [(0, false), (10, true)] {
+        let folder = tempdir().unwrap();
+        let title = &Title::new(patient(stored.then_some(folder.path()), 4000));
+        let right = |number: u64| content(&title.key(number), 100 + number as usize * 397 % 1500);
+        let play = |seed| {
+            let (mut random, mut held) = (fastrand::Rng::with_seed(seed), Vec::new());
+            for _ in 0..1500 {
+                let [number, other] = [random.u64(..12), random.u64(..12)];
+                match random.u8(..10) {
+                    0 => title.cache.remove(&title.key(number)),
+                    1 | 2 => title.put(&[(number, &right(number)), (other, &right(other))]),
+                    3 => held.clear(),
+                    _ => held.push((number, title.draw_sized(number, right(number).len()))),
+                }
+                for (number, pin) in &held {
+                    let again = title.cache.pin(pin.handle()).unwrap_or_else(|| pin.clone());
+                    assert!(again.bytes() == right(*number) && pin.bytes() == again.bytes());
+                }
+            }
+        };
+        std::thread::scope(|scope| (seed..seed + 3).for_each(|seed| drop(scope.spawn(move || play(seed)))));
+        wait_for("the budget to hold", || title.cache.counters().resident_bytes <= 4000);
+        title.cache.set_memory_budget(0);
+        wait_for("every entry to go", || title.cache.counters().resident_bytes == 0);
+    }
 }

@@ -1,6 +1,7 @@
 //! The pin and publish protocols under every interleaving and memory order that `loom` can find. The files under test
 //! are the cache's own, compiled here against `loom`'s primitives. Only the ledger and the disk have a stand-in.
-#![allow(unsafe_code, dead_code)]
+#![allow(unsafe_code)]
+#![expect(dead_code, reason = "the files under test have more than the models call")]
 
 #[path = "../../src/memory/cell.rs"]
 mod cell;
@@ -169,6 +170,29 @@ fn an_eviction_that_meets_a_pin_hears_when_it_has_gone() {
         slots.look_again(0);
         assert_eq!(ended.load(Relaxed), u32::from(was_pinned));
         assert!(!slots.awaits_seat(0) && slots.close(slots.get(0).unwrap()).is_some());
+    });
+}
+
+#[test]
+fn a_copy_of_a_pin_holds_the_value_against_two_evictions_at_once() {
+    model(2, || {
+        let (slots, ended) = filled(1, true);
+        let slots = std::sync::Arc::new(slots);
+        let seated = hit(&slots, 0).unwrap();
+        let holder = thread::spawn(move || {
+            let copy = seated.clone();
+            drop(seated);
+            assert_eq!(value(copy), 1);
+        });
+        let close = |slots: &Slots| slots.close(slots.get(0).unwrap());
+        let other = spawn(&slots, close);
+        let closes = [close(&slots), other.join().unwrap()];
+        holder.join().unwrap();
+        slots.look_again(0);
+        let was_pinned = closes.iter().any(Option::is_none);
+        assert_eq!(ended.load(Relaxed) > 0, was_pinned);
+        let values = closes.into_iter().chain([close(&slots)]).flatten().flatten();
+        assert_eq!(values.count(), 1);
     });
 }
 

@@ -53,6 +53,9 @@ fn cold_entries_are_compressed_in_the_background_as_their_kind_says() {
         assert_eq!(title.builds(0..200), 0);
         title.end();
         assert_eq!(stats(), compressed);
+        // A kind that is not compressed gave nothing to wait for.
+        Folder::open(folder.path()).unwrap().compact(Duration::ZERO, &mut |_, _| {}).unwrap();
+        assert_eq!(stats(), compressed);
     }
 }
 
