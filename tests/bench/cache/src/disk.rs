@@ -56,6 +56,17 @@ unsafe extern "C" {
     safe fn malloc_trim(keep: usize) -> i32;
 }
 
+/// The cache asks the processor for a view's first bytes ahead of their checksum, and so can a user of LMDB.
+fn fetch_start(bytes: &[u8]) {
+    for _line in bytes.chunks(64).take(256) {
+        // SAFETY: a prefetch changes nothing, and every x86-64 processor has it.
+        #[cfg(target_arch = "x86_64")]
+        unsafe {
+            std::arch::x86_64::_mm_prefetch(_line.as_ptr().cast(), std::arch::x86_64::_MM_HINT_T0);
+        }
+    }
+}
+
 /// Times a read of each entry, by its number.
 type Timer<'a> = dyn FnMut(&mut dyn FnMut(usize)) + 'a;
 
@@ -104,12 +115,22 @@ fn first_reads() {
         cache.shutdown(LONG).unwrap();
     };
     if wanted("first-read-view") {
-        let figures = first_read_times([&mut |time| ours(spirv().mapped(), u64::MAX, time), &mut |time| {
+        let peer = |before_check: fn(&[u8]), time: &mut Timer<'_>| {
             let lmdb = Lmdb::open(peer_folder.path());
             let reading = lmdb.env.read_txn().unwrap();
-            time(&mut |n| check_stored(lmdb.database.get(&reading, &keys[n].as_bytes()).unwrap().unwrap(), n));
-        }]);
-        report("first-read-view", figures, "us", 1.1, "within 1.1 times LMDB");
+            time(&mut |number| {
+                let stored = lmdb.database.get(&reading, &keys[number].as_bytes()).unwrap().unwrap();
+                before_check(stored);
+                check_stored(stored, number);
+            });
+        };
+        let [ours, plain, fetching] = first_read_times([
+            &mut |time| ours(spirv().mapped(), u64::MAX, time),
+            &mut |time| peer(|_| (), time),
+            &mut |time| peer(fetch_start, time),
+        ]);
+        eprintln!("first read from LMDB: {plain:.2} us, and {fetching:.2} us with the bytes fetched ahead");
+        report("first-read-view", [ours, plain.min(fetching)], "us", 1.1, "within 1.1 times LMDB");
     }
     // Memory that is kept has to be faulted in, on both sides. Memory that is dropped is used again, and then the
     // cache's own work shows most.

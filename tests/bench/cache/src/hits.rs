@@ -4,8 +4,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::time::Instant;
 
-use bench_rows::wanted;
-use hotshade_cache::{Config, Key};
+use bench_rows::{Row, wanted};
+use hotshade_cache::{Config, Handle, Key};
 
 use crate::corpus::check;
 use crate::stores::{keys, open, put, spirv};
@@ -13,6 +13,8 @@ use crate::{CORPUS, best_of, report, shuffled};
 
 const KEYS: usize = 10_000;
 const LAPS: usize = 2;
+/// The other rows end no frame, and so leave out what the first use of an entry in a frame costs.
+const ONCE_A_FRAME: &str = "hit-once-a-frame";
 
 /// Nanoseconds for a hit on each thread, when every thread goes through its own order of the keys.
 fn nanoseconds<T: Sync>(orders: &[Vec<(T, usize)>], hit: &(impl Fn(&T, usize) + Sync)) -> f64 {
@@ -40,7 +42,7 @@ fn nanoseconds<T: Sync>(orders: &[Vec<(T, usize)>], hit: &(impl Fn(&T, usize) + 
 pub fn run() {
     let row = |by: &str, threads: u64| format!("hit-by-{by}-{threads}-thread");
     let cases: Vec<u64> = (1..=2).filter(|&n| wanted(&row("handle", n)) || wanted(&row("key", n))).collect();
-    if cases.is_empty() {
+    if cases.is_empty() && !wanted(ONCE_A_FRAME) {
         return;
     }
     let ((cache, _), keys) = (open(Config::default(), spirv()), keys(KEYS));
@@ -49,8 +51,9 @@ pub fn run() {
         put(&cache, key, CORPUS.entry(number));
         peer.insert(peer_key(key), CORPUS.entry(number).into());
     }
+    let handle_of = |key: &Key| cache.get(key).unwrap().handle();
     for threads in cases {
-        let by_handle = orders(&keys, threads, |key| cache.get(key).unwrap().handle());
+        let by_handle = orders(&keys, threads, handle_of);
         let (by_key, by_peer_key) = (orders(&keys, threads, |key| *key), orders(&keys, threads, peer_key));
         let mut handle = || nanoseconds(&by_handle, &|handle, it| check(cache.pin(*handle).unwrap().bytes(), it));
         let mut key = || nanoseconds(&by_key, &|key, it| check(cache.get(key).unwrap().bytes(), it));
@@ -58,6 +61,19 @@ pub fn run() {
         let [handle, key, baseline] = best_of(150, [&mut handle, &mut key, &mut baseline]);
         report(&row("handle", threads), [handle, baseline], "ns", 1.0 / 3.0, "a third of quick_cache's time");
         report(&row("key", threads), [key, baseline], "ns", 1.0, "no slower than quick_cache");
+    }
+    if wanted(ONCE_A_FRAME) {
+        let (by_handle, by_peer_key) = (orders(&keys, 1, handle_of), orders(&keys, 1, peer_key));
+        let hit = |handle: &Handle, it| {
+            check(cache.pin(*handle).unwrap().bytes(), it);
+            if it == 0 {
+                cache.end_frame();
+            }
+        };
+        let mut peer = || nanoseconds(&by_peer_key, &|key, it| check(&peer.get(key).unwrap(), it));
+        let [ours, baseline] = best_of(150, [&mut || nanoseconds(&by_handle, &hit), &mut peer]).map(Some);
+        let goal = "none: a hit by handle with its share of the frame's bookkeeping, beside quick_cache";
+        Row { name: ONCE_A_FRAME, ours, baseline, unit: "ns", goal, met: None }.print();
     }
 }
 
