@@ -11,10 +11,11 @@ use crate::counters::Counters;
 use crate::fetch::{BuildError, Fetch};
 use crate::key::{Key, Kind, KindSpec};
 use crate::ledger::decide::World;
+use crate::ledger::flag;
 use crate::live::Shared;
 use crate::memory::{Handle, Pin};
 use crate::model::{Shadow, Step};
-use crate::store::{Disk, RealDisk};
+use crate::store::{Disk, RealDisk, host_topic};
 use crate::transaction::Transaction;
 
 /// A cache. Every method may be called from any thread or fiber, at any time.
@@ -97,6 +98,19 @@ impl Cache {
         self.shared.size(key)
     }
 
+    /// The keys of a kind that the writable folder holds, in no order. It waits until the folder has been read.
+    pub fn stored(&self, kind: &Kind) -> Vec<Key> {
+        let (store, mut keys) = (&self.shared.store, Vec::new());
+        let Some(info) = self.shared.kind_of(&kind.key_of([0; 2])) else { return keys };
+        store.refresh();
+        for name in store.writable_packs() {
+            store.for_live(name, |live| {
+                keys.extend((live.kind.name == info.tag.name && live.is_served()).then(|| kind.key_of(live.row.key)));
+            });
+        }
+        keys
+    }
+
     /// Begins a set of entries to publish together.
     pub fn transaction(&self) -> Transaction<'_> {
         Transaction::new(&self.shared)
@@ -112,6 +126,42 @@ impl Cache {
     /// the stored one; without one, a later session may find the old value again.
     pub fn remove(&self, key: &Key) {
         self.shared.remove(key);
+    }
+
+    /// Has a stored entry count as in use when the disk is pruned. It loads nothing, and policies are not told.
+    pub fn keep(&self, key: &Key) {
+        let Some(kind) = self.shared.kind_of(key) else { return };
+        let mut locked = self.shared.lock();
+        if let Some(index) = locked.intern(key, kind) {
+            locked.ledger.row(index).set(flag::TOUCHED, true);
+        }
+    }
+
+    /// Lets a resident entry leave memory as soon as it is neither pinned nor waiting to be written.
+    pub fn release(&self, key: &Key) {
+        let mut locked = self.shared.lock_now();
+        if let Some(index) = locked.find(key).filter(|&index| locked.ledger.rows[index as usize].is(flag::RESIDENT)) {
+            locked.ledger.row(index).set(flag::RELEASED, true);
+            locked.reconsider(index);
+            locked.settle();
+        }
+    }
+
+    /// A small file of the host's in the folder, or in the first layer that has it. If it is missing or damaged, it is
+    /// empty.
+    pub fn note(&self, topic: &str) -> Vec<u8> {
+        self.shared.store.note(&host_topic(topic))
+    }
+
+    /// Replaces a note, whole or not at all. It waits for the disk.
+    pub fn set_note(&self, topic: &str, body: &[u8]) -> Result<(), Error> {
+        let path = self.shared.store.folder().unwrap_or("".as_ref());
+        self.shared.store.set_note(&host_topic(topic), body).map_err(|cause| Error::Folder { path: path.into(), cause })
+    }
+
+    /// What it was opened with. Its paths are absolute.
+    pub fn config(&self) -> &Config {
+        &self.shared.config
     }
 
     /// Says that a frame was presented.

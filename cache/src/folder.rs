@@ -11,7 +11,7 @@ use hotshade_plugin_api::policy::PackFlags;
 use serde::Serialize;
 
 use crate::config::Error;
-use crate::store::{Janitor, RealDisk, Store, Verdict, now_ms};
+use crate::store::{Janitor, RealDisk, Store, Verdict, host_topic, now_ms};
 
 /// A cache folder, opened for its upkeep. Each `progress` is told how many bytes are done, of how many.
 pub struct Folder {
@@ -131,6 +131,22 @@ impl Folder {
             janitor.merge(&janitor.abandoned(), 0, &mut progress)
         })?;
         Ok(pruned as u64)
+    }
+
+    /// Adds the entries that `other` has and this lacks, but for damaged ones, and returns how many. `other` stays as
+    /// it is.
+    pub fn import(&self, other: &Folder, progress: &mut dyn FnMut(u64, u64)) -> Result<u64, Error> {
+        self.store.import(&other.store, progress).map_err(|cause| self.error(cause))
+    }
+
+    /// See [`Cache::note`](crate::Cache::note).
+    pub fn note(&self, topic: &str) -> Vec<u8> {
+        self.store.note(&host_topic(topic))
+    }
+
+    /// See [`Cache::set_note`](crate::Cache::set_note).
+    pub fn set_note(&self, topic: &str, body: &[u8]) -> Result<(), Error> {
+        self.store.set_note(&host_topic(topic), body).map_err(|cause| self.error(cause))
     }
 
     fn tidy(&self, work: impl FnOnce(&mut Janitor<'_>) -> io::Result<()>) -> Result<(), Error> {

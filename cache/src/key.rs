@@ -91,6 +91,12 @@ impl Kind {
         self.key_of([u64::from_le_bytes(words[0]), u64::from_le_bytes(words[1])])
     }
 
+    /// The key that gave [`Key::as_bytes`], in a group of its own.
+    pub fn key_from_bytes(&self, bytes: [u8; 16]) -> Key {
+        let whole = u128::from_le_bytes(bytes);
+        self.key_of([whole as u64, (whole >> 64) as u64])
+    }
+
     pub(crate) fn key_of(&self, hash: Hash) -> Key {
         Key { hash, group: hash[0], kind: self.number, kind_check: self.check() }
     }

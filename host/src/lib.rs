@@ -5,6 +5,7 @@ pub mod executor;
 #[doc(hidden)]
 pub mod experiment;
 pub mod job;
+pub mod pipeline;
 pub mod plan;
 pub mod plugins;
 pub mod runtime;

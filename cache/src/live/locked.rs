@@ -165,7 +165,7 @@ impl Locked<'_> {
     }
 
     /// The key's row, which is added if need be. `None` if the session has met too many entries.
-    pub(super) fn intern(&mut self, key: &Key, kind: &KindInfo) -> Option<u32> {
+    pub fn intern(&mut self, key: &Key, kind: &KindInfo) -> Option<u32> {
         if let Some(index) = self.find(key) {
             // A prefetch, or a key that names no group, leaves the entry in a group of its own until one does.
             if key.group != key.id() {

@@ -5,6 +5,7 @@
 mod appender;
 mod disk;
 mod format;
+mod import;
 mod index;
 mod janitor;
 mod name;
@@ -34,6 +35,7 @@ pub(crate) use self::format::{KindTag, Row};
 use self::index::{Ban, Index, Listing};
 pub(crate) use self::janitor::Janitor;
 pub(crate) use self::name::now_ms;
+pub(crate) use self::notes::host_topic;
 use self::pack::Pack;
 pub(crate) use self::pack::View;
 pub(crate) use self::survey::{PackSurvey, Usage};

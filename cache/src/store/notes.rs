@@ -1,4 +1,4 @@
-//! Small files that are replaced whole: when entries were last used, and what policies remember.
+//! Small files that are replaced whole: when entries were last used, and what policies and the host remember.
 //!
 //! A note only improves decisions, so one that is missing or damaged reads as empty.
 
@@ -14,6 +14,11 @@ const MAX_NOTE: u64 = 1 << 30;
 
 fn file_name(topic: &str) -> String {
     format!("{:016x}{SUFFIX}", format::checksum(0, topic.as_bytes()))
+}
+
+/// Keeps the host's topics apart from ours.
+pub(crate) fn host_topic(topic: &str) -> String {
+    format!("host {topic}")
 }
 
 pub(super) fn is_note(name: &str) -> bool {

@@ -4,13 +4,14 @@ use std::fmt::Write;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
+use hotshade::pipeline;
 use hotshade_cache::{Folder, Stats};
 use hotshade_plugin_api::{OptionSpec, Options};
 use indicatif::{HumanBytes, ProgressBar, ProgressFinish, ProgressStyle};
 use serde_json::json;
 
-use crate::Output;
+use crate::{Output, cache_warm};
 
 /// More faults than this are only counted.
 const MAX_LISTED: usize = 50;
@@ -46,6 +47,16 @@ enum Task {
         #[arg(long, value_name = "DAYS")]
         unused_days: Option<u32>,
     },
+    /// Build what the title has used, for this machine's driver and these plugins, so that its next start need not
+    Warm(cache_warm::Args),
+    /// Add to a cache what other caches hold and have used, so that `warm` covers that too
+    Merge {
+        /// The cache folder to add to, which is made if need be
+        dir: PathBuf,
+        /// The cache folders to add from, which stay as they are
+        #[arg(required = true)]
+        from: Vec<PathBuf>,
+    },
 }
 
 #[derive(clap::Args)]
@@ -68,6 +79,14 @@ pub fn run(args: Args, output: &Output) -> Result<()> {
         Task::Prune { place, max_size, unused_days } => change(&place, output, |folder| {
             Ok(folder.prune(max_size, unused_days.map(days), &mut bar("Pruning")?).map(drop)?)
         }),
+        Task::Warm(args) => cache_warm::run(args, output),
+        Task::Merge { dir, from } => {
+            let others = from.iter().map(|path| Folder::open(path)).collect::<Result<Vec<_>, _>>()?;
+            std::fs::create_dir_all(&dir).with_context(|| format!("cannot make {}", dir.display()))?;
+            change(&Place { dir }, output, |folder| {
+                others.iter().try_for_each(|other| Ok(pipeline::merge(folder, other, &mut bar("Merging")?).map(drop)?))
+            })
+        }
     }
 }
 

@@ -20,6 +20,8 @@ use crate::shared::{DeviceArgs, seconds};
 const FRAME_TIME: Duration = Duration::from_micros(16_667);
 /// Enough for one area of the title, and too little for a lap.
 const DEFAULT_BUDGET: u64 = 128 << 10;
+/// The loading screen waits for so many, which covers a lap. The others are prewarmed during play.
+const FIRST_PIPELINES: u64 = 64;
 const SHUTDOWN_LIMIT: Duration = Duration::from_secs(60);
 
 #[derive(clap::Args)]
@@ -141,8 +143,10 @@ struct Game {
 }
 
 impl Game {
-    /// The loading screen: announces every shader at once, and waits for what the `prepare` policy wants done ahead.
+    /// The loading screen: announces every shader at once, and waits for the last session's first pipelines and for
+    /// what the `prepare` policy wants done ahead.
     fn load(&mut self, args: &Args, interrupt: &Interrupt) -> Result<()> {
+        let prewarm = self.executor.prewarm(&self.runtime)?;
         for shader in &self.guest {
             let registers = registers(*shader);
             // Like a real game, the title does not say where its code ends.
@@ -151,7 +155,9 @@ impl Game {
             let handle = self.runtime.register(&request, Schedule::Background, &mut self.executor.memory());
             self.registered.push(handle.with_context(|| format!("cannot register {}", shader.name()))?);
         }
-        while self.runtime.counters().pending > 0 && !interrupt.happened() {
+        let is_warming =
+            || prewarm.iter().map(|it| it.progress()).any(|it| !it.is_finished && it.done < FIRST_PIPELINES);
+        while (self.runtime.counters().pending > 0 || is_warming()) && !interrupt.happened() {
             std::thread::sleep(FRAME_TIME);
         }
         // Loading leaves a budget this small full of shaders that are never drawn, whatever the residency policy.
@@ -211,7 +217,7 @@ impl Game {
         let submitted = Instant::now();
         let stray = self.executor.finish(&[target])?;
         // The demo has no timestamp queries, so the wait for the device stands for its time.
-        if self.executor.driver_builds() > 0 {
+        if !self.executor.gpu_time().is_zero() {
             self.runtime.add_gpu_time(submitted.elapsed());
         }
         if let Some(address) = stray {

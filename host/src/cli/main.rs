@@ -7,6 +7,7 @@ mod ab;
 mod activate;
 mod bisect;
 mod cache;
+mod cache_warm;
 mod compile;
 mod coverage;
 mod demo;

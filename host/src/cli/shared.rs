@@ -26,11 +26,19 @@ pub struct DeviceArgs {
     /// Give up on work that has not finished after this long
     #[arg(long, value_name = "SECONDS", default_value = "60", value_parser = seconds)]
     timeout: Duration,
+    /// Do not store pipelines through VK_KHR_pipeline_binary
+    #[arg(long)]
+    no_pipeline_binaries: bool,
+    /// Do not store pipelines through VkPipelineCache
+    #[arg(long)]
+    no_pipeline_cache: bool,
 }
 
 impl DeviceArgs {
     pub fn settings(&self) -> vulkan::Settings {
-        vulkan::Settings { device: self.device.clone(), validate: self.validate, timeout: self.timeout }
+        let (binaries, pipeline_cache) = (!self.no_pipeline_binaries, !self.no_pipeline_cache);
+        let pipelines = hotshade::pipeline::Settings { binaries, pipeline_cache, ..Default::default() };
+        vulkan::Settings { device: self.device.clone(), validate: self.validate, timeout: self.timeout, pipelines }
     }
 
     /// Opens the device, or the interpreter.

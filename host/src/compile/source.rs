@@ -44,6 +44,22 @@ impl Source {
         words
     }
 
+    /// Reads a `source` entry back. The programs lie apart, at made-up addresses.
+    pub fn decode(mut words: &[u32], target: Target) -> Option<Self> {
+        let mut programs = Vec::new();
+        for index in 0..u64::from(*words.split_off_first()?) {
+            let &[role, length] = words.split_off(..2)?.as_array()?;
+            let code = words.split_off(..length as usize)?.to_vec();
+            programs.push(GuestCode { role: Role(role), address: index << 32, words: code, is_bounded: true });
+        }
+        let (registers, []) = words.as_chunks() else { return None };
+        Some(Self {
+            programs,
+            registers: registers.iter().map(|&[id, value]| Register { id, value }).collect(),
+            target,
+        })
+    }
+
     fn surveyed(&self, survey: &Survey) -> impl Iterator<Item = (Role, &[u32])> {
         self.programs.iter().zip(survey.lengths()).map(|(it, &length)| (it.role, &it.words[..length as usize]))
     }

@@ -18,6 +18,7 @@ pub use interpreter::Interpreter;
 pub use layouts::Layouts;
 pub use memory::{Memory, Unmapped};
 
+use crate::pipeline::Prewarm;
 use crate::runtime::{self, Runtime, Shader};
 use crate::vulkan;
 
@@ -87,6 +88,11 @@ pub trait Executor: Send {
     /// Waits for the work, and brings these ranges of [`memory`](Self::memory) up to date. If accesses outside
     /// guest memory were dropped since the last call, it gives the address of one.
     fn finish(&mut self, read: &[Range<u64>]) -> Result<Option<u64>, Error>;
+
+    /// Starts to make the pipelines that earlier sessions of this runtime's cache used, if there is a driver.
+    fn prewarm(&mut self, _runtime: &Runtime) -> Result<Option<Prewarm>, Error> {
+        Ok(None)
+    }
 
     /// How many pipelines a driver has compiled.
     fn driver_builds(&self) -> u64 {

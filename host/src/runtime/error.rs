@@ -1,4 +1,4 @@
-//! Why the runtime gave no shader or no module. None of these harms it: the next call starts afresh.
+//! Why the runtime gave no shader, no module or no pipeline. None of these harms it: the next call starts afresh.
 
 use hotshade_plugin_api::compile::Refusal;
 
@@ -34,6 +34,14 @@ pub enum Error {
         plugin: &'static str,
         /// What it did.
         reason: String,
+    },
+    /// The Vulkan driver refused a call.
+    #[error("{call} failed with {:?}", ash::vk::Result::from_raw(*result))]
+    Driver {
+        /// The function.
+        call: &'static str,
+        /// Its `VkResult`.
+        result: i32,
     },
     /// No frontend, or no backend, is active.
     #[error("no {0} is active")]

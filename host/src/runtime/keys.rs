@@ -6,11 +6,13 @@
 //! | `plan` | The source, the target, the frontend, the passes and our slicer. |
 //! | `spirv` | The plan's key and the backend. |
 //! | `module` | The SPIR-V's key, the layout, the resources' shapes and the link to the other stage. |
+//! | `pipeline` | The content of its modules, its whole layout and state, and the driver. |
+//! | `recipe`, `pipeline-code` | Their own content. |
 
 use bytemuck::cast_slice;
 use hotshade_cache::{Cache, Codec, Key, Kind, KindSpec, Object};
 use hotshade_plugin_api::builtin::source_hash;
-use hotshade_plugin_api::compile::{Specialisation, Survey};
+use hotshade_plugin_api::compile::{Specialisation, Survey, Target};
 
 use crate::compile::Source;
 use crate::plan::{self, Plan};
@@ -20,10 +22,14 @@ use crate::plugins::PluginSet;
 const SLICER: u128 = source_hash!("src/plan");
 
 pub struct Kinds {
-    source: Kind,
+    pub source: Kind,
     plan: Kind,
     spirv: Kind,
     module: Kind,
+    pub pipeline: Kind,
+    pub recipe: Kind,
+    /// SPIR-V from the emulator's own compiler.
+    pub code: Kind,
 }
 
 /// One shader's entries under one set of plugins.
@@ -49,12 +55,19 @@ impl Kinds {
             )?,
             spirv: cache.define(KindSpec::new("spirv", 1).codec(Codec::Spirv))?,
             module: cache.define(KindSpec::new("module", 1).codec(Codec::Spirv))?,
+            pipeline: cache.define(KindSpec::new("pipeline", 1))?,
+            recipe: cache.define(KindSpec::new("recipe", 1))?,
+            code: cache.define(KindSpec::new("pipeline-code", 1).codec(Codec::Spirv))?,
         })
     }
 
     pub fn keys(&self, set: &PluginSet, source: &Source, survey: &Survey) -> Keys {
-        let group = self.source.key(&[cast_slice(&source.encode(survey))]);
-        let target: Vec<_> = source.target.iter().map(|(feature, value)| [feature.0.into(), value]).collect();
+        self.keys_from(set, self.source.key(&[cast_slice(&source.encode(survey))]), &source.target)
+    }
+
+    /// The same, from the key of the source.
+    pub fn keys_from(&self, set: &PluginSet, group: Key, target: &Target) -> Keys {
+        let target: Vec<_> = target.iter().map(|(feature, value)| [feature.0.into(), value]).collect();
         let frontend = set.frontend.iter().map(|frontend| frontend.identity.0);
         let makers: Vec<_> = frontend.chain(set.passes.iter().map(|pass| pass.identity.0)).collect();
         let plan =

@@ -16,22 +16,26 @@ mod float_state;
 mod keys;
 mod layout;
 mod link;
+mod origin;
 mod policies;
 mod prepare;
+mod prewarm;
 mod register;
 mod resolve;
 mod resolved;
+mod services;
 mod shader;
 mod tasks;
 mod workers;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::Arc;
 use std::sync::atomic::Ordering;
+use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
 use hotshade_cache::Cache;
 use hotshade_plugin_api::ir::Function;
+use parking_lot::Mutex;
 
 pub use counters::Counters;
 pub use error::Error;
@@ -46,7 +50,10 @@ pub use crate::compile::modules::Module;
 use crate::experiment::{self, Experiments, Recorder, restart};
 pub use crate::plan::{Buffer, Image, Sampler, USER_DATA_WORDS, Usage};
 use crate::plugins::{self, Plugins};
-use workers::Workers;
+pub(crate) use origin::Origin;
+pub(crate) use prepare::Purpose;
+pub(crate) use services::{Dependent, Services};
+pub(crate) use workers::{Priority, Task, Workers};
 
 /// Called first on a new thread, whose name says what it is for.
 pub type ThreadHook = Arc<dyn Fn() + Send + Sync>;
@@ -101,6 +108,7 @@ pub struct Runtime {
     recorder: Arc<Recorder>,
     /// Set if `hotshade ab --method restart` started this process.
     restart: Option<restart::Run>,
+    dependents: Mutex<Vec<Weak<dyn Dependent>>>,
 }
 
 /// What the workers' tasks need.
@@ -110,6 +118,8 @@ struct Shared {
     kinds: keys::Kinds,
     claims: claims::Claims,
     tally: counters::Tally,
+    /// How many prewarms are running.
+    prewarms: Mutex<usize>,
 }
 
 impl Runtime {
@@ -143,11 +153,12 @@ impl Runtime {
         let cache = Arc::new(Cache::open(config.cache).map_err(|cause| setup(&cause))?);
         let kinds = keys::Kinds::define(&cache).map_err(|cause| setup(&cause))?;
         let workers = Workers::start(config.workers, config.stall_limit, plugins.clone(), hook.clone())?;
-        let shared = Arc::new(Shared { plugins, cache, kinds, claims: Default::default(), tally: Default::default() });
+        let (claims, tally, prewarms) = Default::default();
+        let shared = Arc::new(Shared { plugins, cache, kinds, claims, tally, prewarms });
         policies::follow(&shared);
         counters::show_in_status(&shared, &workers);
         let experiments = Experiments::start(&shared.plugins, &shared.cache, &recorder, hook);
-        Ok(Self { shared, workers, experiments, recorder, restart })
+        Ok(Self { shared, workers, experiments, recorder, restart, dependents: Mutex::default() })
     }
 
     /// Says that a frame was presented. Policies and experiments count time in frames.
@@ -178,16 +189,19 @@ impl Runtime {
     /// takes longer than `timeout`, or the disk refuses.
     pub fn flush(&self, timeout: Duration) -> bool {
         let start = Instant::now();
-        self.workers.wait_until_idle(timeout) & self.shared.cache.flush(timeout.saturating_sub(start.elapsed())).is_ok()
+        let left = || timeout.saturating_sub(start.elapsed());
+        self.workers.wait_until_idle(timeout)
+            & self.for_dependents(left(), Dependent::flush)
+            & self.shared.cache.flush(left()).is_ok()
     }
 
-    /// Drops the compiles that have not begun, stores what was built, and ends our threads. Returns `false` if that
-    /// takes longer than `timeout`, or the disk refuses. A [`Resolved`] stays valid.
+    /// Drops the compiles that have not begun, closes its pipeline stores, stores what was built, and ends our threads.
+    /// Returns `false` if that takes longer than `timeout`, or the disk refuses. A [`Resolved`] stays valid.
     pub fn shutdown(&self, timeout: Duration) -> bool {
         let start = Instant::now();
         self.experiments.stop();
-        // A stalled plugin must not use up the time that the writes need.
-        let has_stopped = self.workers.shutdown(timeout / 2);
+        // A stalled plugin or driver must not use up the time that the writes need.
+        let has_stopped = self.for_dependents(timeout / 3, Dependent::shutdown) & self.workers.shutdown(timeout / 3);
         self.shared.plugins.shutdown();
         let is_stored = self.shared.cache.shutdown(timeout.saturating_sub(start.elapsed())).is_ok();
         if let Some(run) = &self.restart {

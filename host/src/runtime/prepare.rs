@@ -182,7 +182,7 @@ impl super::Shared {
         fetch.resident().or_else(|| self.cache.size(key).and_then(|_| fetch.get()))
     }
 
-    fn fetch<'a>(&'a self, key: &'a Key, purpose: Purpose) -> Fetch<'a> {
+    pub(super) fn fetch<'a>(&'a self, key: &'a Key, purpose: Purpose) -> Fetch<'a> {
         match purpose {
             Purpose::Ahead => self.cache.fetch(key).ahead(),
             Purpose::Use => self.cache.fetch(key),

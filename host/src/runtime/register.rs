@@ -121,6 +121,8 @@ impl Runtime {
         count(&self.shared.tally.registrations);
         self.recorder.add_shader(&source);
         let keys = version.keys;
+        // Nothing loads it until the plugins or the device change, and pruning must not take it first.
+        self.shared.cache.keep(&keys.source);
         let shader = Shader::new(source, version);
         if schedule == Schedule::Deferred {
             return Ok(shader);

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::sync::mpsc::sync_channel;
 
-use super::workers::{Priority, Task};
+use super::workers::{Priority, Task, Workers};
 use super::{Error, Runtime, Shader, Shared};
 use crate::compile::watch::Watch;
 use crate::compile::{Compiler, Failure};
@@ -31,17 +31,26 @@ struct Job<T> {
 
 type Work<T> = dyn Fn(Worker<'_>) -> Result<T, Failure> + Send + Sync;
 
+/// Has a worker do `work`, and waits for it.
+pub(super) fn run<T: Send + 'static>(
+    shared: &Arc<Shared>,
+    workers: &Workers,
+    priority: Priority,
+    work: impl Fn(Worker<'_>) -> Result<T, Failure> + Send + Sync + 'static,
+) -> Result<T, Error> {
+    let (sender, receiver) = sync_channel(1);
+    let answer = Box::new(move |result| drop(sender.try_send(result)));
+    workers.submit(Arc::new(Job { shared: shared.clone(), work: Box::new(work), answer }), priority);
+    receiver.recv().unwrap_or(Err(Error::ShutDown))
+}
+
 impl Runtime {
     /// Runs `work` ahead of all background tasks, and waits for it.
     pub(super) fn run<T: Send + 'static>(
         &self,
         work: impl Fn(Worker<'_>) -> Result<T, Failure> + Send + Sync + 'static,
     ) -> Result<T, Error> {
-        let (sender, receiver) = sync_channel(1);
-        let answer = Box::new(move |result| drop(sender.try_send(result)));
-        self.workers
-            .submit(Arc::new(Job { shared: self.shared.clone(), work: Box::new(work), answer }), Priority::Urgent);
-        receiver.recv().unwrap_or(Err(Error::ShutDown))
+        run(&self.shared, &self.workers, Priority::Urgent, work)
     }
 
     /// Queues work on a shader. Nobody waits for it, so a failure is logged, and shows again at the shader's draw.

@@ -33,6 +33,8 @@ pub trait Task: Send + Sync {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Priority {
     Urgent,
+    /// The first of the background work.
+    Next,
     Background,
 }
 
@@ -99,6 +101,11 @@ impl Workers {
         Ok(workers)
     }
 
+    /// Another set of workers, with the same hook.
+    pub fn start_others(&self, count: usize) -> Result<Arc<Self>, Error> {
+        Self::start(count, TICK * self.stall_ticks, self.plugins.clone(), self.on_thread_start.clone())
+    }
+
     pub fn submit(&self, task: Arc<dyn Task>, priority: Priority) {
         let mut state = self.state.lock();
         if state.stopping {
@@ -107,6 +114,7 @@ impl Workers {
         }
         match priority {
             Priority::Urgent => state.urgent.push_back(task),
+            Priority::Next => state.background.push_front(task),
             Priority::Background => state.background.push_back(task),
         }
         state.pending += 1;
@@ -164,15 +172,15 @@ impl Workers {
         }
     }
 
-    fn spawn(
+    pub fn spawn<T: Send + 'static>(
         self: &Arc<Self>,
         name: &'static str,
-        body: impl FnOnce(&Arc<Self>) + Send + 'static,
-    ) -> Result<JoinHandle<()>, Error> {
+        body: impl FnOnce(&Arc<Self>) -> T + Send + 'static,
+    ) -> Result<JoinHandle<T>, Error> {
         let workers = self.clone();
         let run = move || {
             (workers.on_thread_start)();
-            body(&workers);
+            body(&workers)
         };
         let thread = thread::Builder::new().name(name.into()).stack_size(STACK_BYTES).spawn(run);
         thread.map_err(|cause| Error::Setup(format!("cannot start a thread: {cause}")))

@@ -45,6 +45,9 @@ pub struct Adapter {
     pub memory: vk::PhysicalDeviceMemoryProperties,
     pub features: Features,
     pub queue_family: u32,
+    /// The vendor and the model.
+    pub gpu: [u32; 2],
+    pub offered: Vec<vk::ExtensionProperties>,
     /// How many bits of a timestamp count. Zero if the queue has none.
     pub timestamp_bits: u32,
 }
@@ -129,6 +132,7 @@ impl Adapter {
         };
         let timestamp_bits = queue_family.map_or(0, |family| families[family].timestamp_valid_bits);
         let queue_family = queue_family.unwrap_or(0) as u32;
-        Ok(Self { raw, info, limits: basics.limits, memory, features, queue_family, timestamp_bits })
+        let (gpu, offered) = ([basics.vendor_id, basics.device_id], extensions);
+        Ok(Self { raw, info, limits: basics.limits, memory, features, queue_family, gpu, offered, timestamp_bits })
     }
 }

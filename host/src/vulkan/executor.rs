@@ -11,7 +11,7 @@ use hotshade_plugin_api::ir::Stage;
 
 use super::batch::{Batch, STAGING_BYTES};
 use super::bind::{Binder, Writes};
-use super::commands::{Attachments, Bound, Triangles};
+use super::commands::{Attachments, Triangles};
 use super::device::Device;
 use super::format::HostFormat;
 use super::guest::{self, GuestBuffer};
@@ -19,7 +19,8 @@ use super::pipeline::{GraphicsState, Pipelines, StageCode};
 use super::surface::Surface;
 use super::{Error, Settings};
 use crate::executor::{self, DrawCall, Executor, Indices, Layouts, Memory, Program};
-use crate::runtime::{self, Layout, Module, Resolved, Runtime, Schedule, Shader};
+use crate::pipeline::Prewarm;
+use crate::runtime::{self, Module, Resolved, Runtime, Schedule, Shader};
 
 /// Memory is uploaded in pieces, and those that hold only zeros are left out.
 const PIECE_BYTES: usize = 256 << 10;
@@ -53,7 +54,8 @@ impl DeviceExecutor {
             }
         }
         let layouts = Layouts::new(device.adapter.limits.max_push_constants_size.min(MAX_PUSH_BYTES));
-        let (binder, pipelines) = (Binder::new(&device, batch, memory, guest), Pipelines::new(&device));
+        let (binder, pipelines) =
+            (Binder::new(&device, batch, memory, guest), Pipelines::new(&device, &settings.pipelines));
         Ok(Self { binder, pipelines, device, layouts, resolved: Default::default() })
     }
 
@@ -66,14 +68,14 @@ impl DeviceExecutor {
         runtime: &Runtime,
         programs: [Program<'_>; N],
         call: Option<&DrawCall>,
-        record: impl FnOnce(&mut Self, &[Resolved]) -> Result<(), Error>,
+        record: impl FnOnce(&mut Self, &[Shader; N], &[Resolved]) -> Result<(), Error>,
     ) -> Result<(), executor::Error> {
         let mut resolved = std::mem::take(&mut self.resolved);
         let memory = &self.binder.memory;
         self.layouts.resolve(runtime, programs, call, memory, &mut resolved)?;
         let leaves: [_; N] = std::array::from_fn(|stage| guest::may_leave(memory, &resolved[stage]));
+        let mut shaders = programs.map(|program| program.shader.clone());
         if leaves.contains(&true) {
-            let mut shaders = programs.map(|program| program.shader.clone());
             for (shader, _) in shaders.iter_mut().zip(leaves).filter(|(_, leaves)| *leaves) {
                 *shader = without_bound_buffers(runtime, shader)?;
             }
@@ -81,29 +83,43 @@ impl DeviceExecutor {
             if let Err(cause) = self.layouts.resolve(runtime, checked, call, memory, &mut resolved) {
                 self.layouts.resolve(runtime, programs, call, memory, &mut resolved)?;
                 self.binder.warn(format_args!("accesses outside guest memory are dropped without a report: {cause}"));
+                shaders = programs.map(|program| program.shader.clone());
             }
         }
         self.binder.make_room(&resolved[..N])?;
-        record(self, &resolved[..N])?;
+        record(self, &shaders, &resolved[..N])?;
         resolved.iter_mut().for_each(Resolved::release);
         self.resolved = resolved;
         Ok(())
     }
 
-    fn record_dispatch(&mut self, resolved: &Resolved, groups: [u32; 3]) -> Result<(), Error> {
+    fn record_dispatch(
+        &mut self,
+        runtime: &Runtime,
+        shader: &Shader,
+        resolved: &Resolved,
+        groups: [u32; 3],
+    ) -> Result<(), Error> {
         let limit = self.device.adapter.limits.max_compute_work_group_count;
         if groups.iter().zip(limit).any(|(&count, limit)| count > limit) {
             return Err(Error::Limit(format!("{groups:?} workgroups are more than the device's {limit:?}")));
         }
         let (module, mut writes) = (only_module(resolved, Stage::COMPUTE)?, Writes::default());
         let bound = self.binder.stage((resolved, &module), 0, groups, &mut writes)?;
-        let pipeline = self.pipelines.get(&[code(module, &bound, &self.layouts.compute)], None)?;
+        let pipeline =
+            self.pipelines.get(runtime, &[StageCode { shader, layout: &self.layouts.compute, resolved }], None)?;
         self.binder.batch.dispatch(&pipeline, bound, groups)?;
         self.binder.note(writes);
         Ok(())
     }
 
-    fn record_draw(&mut self, resolved: &[Resolved], call: &DrawCall) -> Result<(), Error> {
+    fn record_draw(
+        &mut self,
+        runtime: &Runtime,
+        shaders: &[Shader; 2],
+        resolved: &[Resolved],
+        call: &DrawCall,
+    ) -> Result<(), Error> {
         let (binder, size) = (&mut self.binder, [call.width, call.height]);
         let (mut state, mut writes, mut kept) = (GraphicsState::default(), Writes::default(), Vec::new());
         let mut colors = Vec::new();
@@ -138,8 +154,12 @@ impl DeviceExecutor {
             binder.stage((&resolved[1], &pixel), 1, [1; 3], &mut writes)?,
         ];
         bound[1].kept.append(&mut kept);
-        let stages = [code(vertex, &bound[0], &self.layouts.vertex), code(pixel, &bound[1], &self.layouts.pixel)];
-        let pipeline = self.pipelines.get(&stages, Some(state))?;
+        let stages = [(0, &self.layouts.vertex), (1, &self.layouts.pixel)].map(|(stage, layout)| StageCode {
+            shader: &shaders[stage],
+            layout,
+            resolved: &resolved[stage],
+        });
+        let pipeline = self.pipelines.get(runtime, &stages, Some(state))?;
         let has_side_effects = writes.has_side_effects();
         let triangles = Triangles { vertices: call.vertices, instances: call.instances, indices, has_side_effects };
         binder.batch.draw(&pipeline, bound, attachments, &triangles)?;
@@ -170,11 +190,6 @@ fn only_module(resolved: &Resolved, stage: Stage) -> Result<Module<'_>, Error> {
         (Some(module), None) if module.stage() == stage => Ok(module),
         _ => Err(Error::Unsupported(format!("the shader is not a lone {stage} stage"))),
     }
-}
-
-fn code<'a>(module: Module<'a>, bound: &Bound<'_>, layout: &Layout) -> StageCode<'a> {
-    let bindings = bound.bindings.iter().map(|(binding, it)| (*binding, it.form().0, it.form().1)).collect();
-    StageCode { module, bindings, push: layout.push_range() }
 }
 
 fn upload(batch: &mut Batch, guest: &GuestBuffer, offset: u64, bytes: &[u8]) -> Result<(), Error> {
@@ -215,8 +230,8 @@ impl Executor for DeviceExecutor {
         user_data: &[u32],
         groups: [u32; 3],
     ) -> Result<(), executor::Error> {
-        self.run(runtime, [Program { shader, user_data }], None, |this, resolved| {
-            if groups.contains(&0) { Ok(()) } else { this.record_dispatch(&resolved[0], groups) }
+        self.run(runtime, [Program { shader, user_data }], None, |this, shaders, resolved| {
+            if groups.contains(&0) { Ok(()) } else { this.record_dispatch(runtime, &shaders[0], &resolved[0], groups) }
         })
     }
 
@@ -225,8 +240,12 @@ impl Executor for DeviceExecutor {
         if let Some(lacks) = self.device.adapter.info.lacks_for_draws {
             return Err(Error::Unsupported(format!("the device cannot draw, as it lacks {lacks}")).into());
         }
-        self.run(runtime, stages, Some(call), |this, resolved| {
-            if call.vertices == 0 || call.instances == 0 { Ok(()) } else { this.record_draw(resolved, call) }
+        self.run(runtime, stages, Some(call), |this, shaders, resolved| {
+            if call.vertices == 0 || call.instances == 0 {
+                Ok(())
+            } else {
+                this.record_draw(runtime, shaders, resolved, call)
+            }
         })
     }
 
@@ -264,8 +283,12 @@ impl Executor for DeviceExecutor {
         Ok(address)
     }
 
+    fn prewarm(&mut self, runtime: &Runtime) -> Result<Option<Prewarm>, executor::Error> {
+        Ok(Some(self.pipelines.store(runtime)?.prewarm(Some(&self.device.adapter.info.target))?))
+    }
+
     fn driver_builds(&self) -> u64 {
-        self.pipelines.builds
+        self.pipelines.counters().driver_builds
     }
 
     fn gpu_time(&self) -> Duration {

@@ -18,7 +18,7 @@ pub struct Instance {
     /// The layer counts through this pointer until the instance is destroyed.
     messages: Arc<AtomicU64>,
     /// Keeps the library loaded.
-    _entry: ash::Entry,
+    pub entry: ash::Entry,
 }
 
 impl Instance {
@@ -48,13 +48,23 @@ impl Instance {
             result => Error::NoDevice(format!("vkCreateInstance gave {result:?}")),
         })?;
         let debug = validate.then(|| debug_utils::Instance::new(&entry, &raw));
-        let mut instance = Self { raw, messenger: None, messages, _entry: entry };
+        let mut instance = Self { raw, messenger: None, messages, entry };
         if let Some(debug) = debug {
             // SAFETY: the extension is enabled, and the counter outlives the messenger.
             let messenger = unsafe { debug.create_debug_utils_messenger(&own_listener, None) };
             instance.messenger = Some((debug, messenger.call("vkCreateDebugUtilsMessengerEXT")?));
         }
         Ok(instance)
+    }
+
+    /// Whether an extension that came with this version of Vulkan can be used. A validation layer replaces handles
+    /// with its own, and an older one would let those reach the driver through functions that it does not know.
+    pub fn layers_know(&self, version: u32) -> bool {
+        // SAFETY: the library is loaded.
+        let layers = || unsafe { self.entry.enumerate_instance_layer_properties() }.unwrap_or_default();
+        let is_older =
+            |it: &vk::LayerProperties| it.layer_name_as_c_str() == Ok(VALIDATION_LAYER) && it.spec_version < version;
+        self.messenger.is_none() || !layers().iter().any(is_older)
     }
 
     /// The count of the validation layer's warnings and errors.

@@ -18,6 +18,7 @@ mod instance;
 mod pipeline;
 mod sampler;
 mod surface;
+mod warm;
 
 use std::time::Duration;
 
@@ -26,6 +27,7 @@ use ash::vk;
 pub use adapter::{DeviceInfo, device, devices};
 pub use executor::DeviceExecutor;
 pub use instance::has_validation_layer;
+pub use warm::Warmer;
 
 /// Which device to use, and how.
 #[derive(Clone, Debug)]
@@ -36,11 +38,13 @@ pub struct Settings {
     pub validate: bool,
     /// How long one submission may take. Some drivers compile shaders in that time.
     pub timeout: Duration,
+    /// How pipelines are stored in the runtime's cache.
+    pub pipelines: crate::pipeline::Settings,
 }
 
 impl Default for Settings {
     fn default() -> Self {
-        Self { device: None, validate: false, timeout: Duration::from_secs(60) }
+        Self { device: None, validate: false, timeout: Duration::from_secs(60), pipelines: Default::default() }
     }
 }
 
@@ -73,6 +77,9 @@ pub enum Error {
     /// The work needs something that the device, or this executor, does not have.
     #[error("{0}")]
     Unsupported(String),
+    /// The pipeline store gave no pipeline.
+    #[error(transparent)]
+    Pipeline(#[from] crate::runtime::Error),
     /// The work is more than the device can take.
     #[error("{0}")]
     Limit(String),

@@ -54,7 +54,7 @@ impl Gate {
         state.0.clone()
     }
 
-    fn pass(&self, tag: u32, waits: bool) {
+    pub fn pass(&self, tag: u32, waits: bool) {
         let mut state = self.state.lock();
         state.0.push(tag);
         self.changed.notify_all();
@@ -86,7 +86,7 @@ macro_rules! fake {
             const ABOUT: &'static str = "A fake";
 
             fn options() -> Vec<OptionSpec> {
-                let act = OptionSpec::choice("act", &["well", "panic", "wrong", "refuse"], "What it does");
+                let act = OptionSpec::choice("act", &["well", "panic", "wrong", "refuse", "few"], "What it does");
                 vec![act, OptionSpec::text("gate", "", "Where it waits"), OptionSpec::integer("flavour", 0, "A mark")]
             }
 
@@ -221,7 +221,8 @@ impl Backend for Spell {
 
     fn specialise(&self, prepared: &[u32], state: &Specialisation<'_>) -> Result<Vec<Module>, Refusal> {
         assert_eq!(prepared[1], self.0.flavour, "a backend is given only what it prepared itself");
-        let spelled = [5 << 16, prepared[0], prepared[1], state.push_range().start, state.buffers()[0].stride()];
+        let flavour = if self.0.act == "few" && !prepared[0].is_multiple_of(4) { 0 } else { prepared[1] };
+        let spelled = [5 << 16, prepared[0], flavour, state.push_range().start, state.buffers()[0].stride()];
         let mut words = [&[0x0723_0203, 0x10500, 0, 1, 0], &spelled[..], &[1 << 16 | 56]].concat();
         words.truncate(if self.0.act == "wrong" { 8 } else { words.len() });
         let buffers = state.layout().iter().filter(|it| it.role == BindingRole::BUFFERS);

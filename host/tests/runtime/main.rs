@@ -5,6 +5,7 @@ mod fakes;
 mod faults;
 mod harness;
 mod keys;
+mod pipelines;
 mod policies;
 mod scheduling;
 mod stages;
