@@ -7,8 +7,8 @@ use super::{Shared, deadline};
 use crate::model::{Cursor, date_by_start};
 use crate::trace::record::Recorder;
 
-/// A crash loses at most this much play.
-const WRITE_EVERY: Duration = Duration::from_millis(250);
+/// A crash loses at most this much play. Waking more often costs more than the writing does.
+const WRITE_EVERY: Duration = Duration::from_secs(1);
 
 /// The least history that a session with a trace keeps. It holds some minutes of the busiest title.
 pub(super) const HISTORY_BYTES: u64 = 8 << 20;

@@ -97,7 +97,7 @@ impl<'a> Line<'a> {
     /// Whether a process that starts to write may begin with it.
     pub fn is_opening(&self) -> bool {
         match text(self.event, "event") {
-            Ok(Some(event)) => event.eq_ignore_ascii_case("session"),
+            Ok(Some(event)) => event.trim().eq_ignore_ascii_case("session"),
             _ => self.format.is_some(),
         }
     }

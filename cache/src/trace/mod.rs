@@ -25,6 +25,7 @@ mod spool;
 #[cfg(test)]
 mod tests;
 
+use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
@@ -78,8 +79,18 @@ pub struct Summary {
     pub sizes_guessed: u64,
     /// The same for the cost to build.
     pub costs_guessed: u64,
+    /// For the first few names of events that replay does not know, how many lines had them.
+    pub ignored: BTreeMap<String, u64>,
     /// Lines that a crash cut short.
     pub warnings: Vec<String>,
+}
+
+impl Summary {
+    /// A sentence on the events that were ignored, if any were. A misspelt name would otherwise go unnoticed.
+    pub fn describe_ignored(&self) -> Option<String> {
+        let names: Vec<_> = self.ignored.iter().map(|(name, lines)| format!("{name:?} ({lines})")).collect();
+        (!names.is_empty()).then(|| format!("Lines with unknown events were ignored: {}.", names.join(", ")))
+    }
 }
 
 /// Why a trace cannot be read or replayed.

@@ -18,6 +18,7 @@ const MAX_ENTRIES: usize = 1 << 24;
 /// Policies know these by name, so they are read in any letter case.
 const KNOWN_KINDS: [&str; 4] = ["plan", "spirv", "module", "pipeline"];
 const MAX_WARNINGS: usize = 100;
+const MAX_IGNORED: usize = 16;
 /// About 35 years.
 const MAX_TIME_US: u64 = 1 << 50;
 
@@ -135,7 +136,7 @@ impl Parser {
         if !self.has_header {
             return Err(no_header());
         }
-        match &*event {
+        match event.trim() {
             "session" => self.start_session(line)?,
             "use" => {
                 let index = self.entry(line)?;
@@ -167,7 +168,13 @@ impl Parser {
                 self.push(line, Op::Budget(number(line.bytes, "bytes", u64::MAX)?.ok_or("\"bytes\" is missing")?))?;
             }
             "hotshade_seal" => self.push(line, Op::Seal)?,
-            _ => return Ok(()),
+            unknown => {
+                let (ignored, name) = (&mut self.summary.ignored, format!("{unknown:.40}"));
+                if ignored.len() < MAX_IGNORED || ignored.contains_key(&name) {
+                    *ignored.entry(name).or_default() += 1;
+                }
+                return Ok(());
+            }
         }
         self.summary.events += 1;
         Ok(())

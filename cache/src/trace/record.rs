@@ -31,10 +31,12 @@ pub(crate) struct Recorder {
     salt: [u8; 32],
     text: String,
     time_us: u64,
+    /// How a line at that time begins, up to the name of its event. Most lines share it with others.
+    line_start: String,
     /// What the next use waited for.
     stall_us: u64,
     /// For each entry, its salted id and what the session's lines have said of it.
-    told: Vec<(u64, u8)>,
+    told: Vec<(Box<str>, u8)>,
 }
 
 impl Recorder {
@@ -53,8 +55,10 @@ impl Recorder {
         }
         text += "}\n";
         let compressor = is_compressed.then(|| zstd::bulk::Compressor::new(1)).transpose()?;
-        let (salt, told) = Default::default();
-        let mut recorder = Recorder { file, compressor, salt, text: String::new(), time_us: 0, stall_us: 0, told };
+        let (salt, told, line_start) = Default::default();
+        let mut recorder =
+            Recorder { file, compressor, salt, text: String::new(), time_us: 0, line_start, stall_us: 0, told };
+        recorder.set_time(0);
         recorder.append(&[&opening, text.as_bytes()].concat())?;
         Ok(recorder)
     }
@@ -76,11 +80,17 @@ impl Recorder {
         self.time_us
     }
 
+    fn set_time(&mut self, time_us: u64) {
+        self.time_us = time_us;
+        self.line_start.clear();
+        let _ = write!(self.line_start, "{{\"t\":{time_us},\"event\":\"");
+    }
+
     /// Formats a step that concerns no entry. `mark` gives the name of a mark.
     pub fn point(&mut self, step: Step, mark: impl FnOnce(u64) -> String) {
         let t = self.time_us;
         let _ = match step {
-            Step::Time(time_us) => return self.time_us = time_us,
+            Step::Time(time_us) => return self.set_time(time_us),
             Step::Stall(stall_us) => return self.stall_us = stall_us,
             Step::Frame => writeln!(self.text, "{{\"t\":{t},\"event\":\"frame\"}}"),
             Step::Budget(bytes) => writeln!(self.text, "{{\"t\":{t},\"event\":\"hotshade_budget\",\"bytes\":{bytes}}}"),
@@ -94,7 +104,7 @@ impl Recorder {
 
     /// Formats a step on an entry, with whatever has become known of it.
     pub fn entry(&mut self, step: Step, index: u32, row: &Row, kind: &str) {
-        self.told.resize(self.told.len().max(index as usize + 1), (0, 0));
+        self.told.resize_with(self.told.len().max(index as usize + 1), Default::default);
         let salted =
             |id: u64| u64::from_le_bytes(blake3::keyed_hash(&self.salt, &id.to_le_bytes()).as_bytes().as_chunks().0[0]);
         let known = told::KIND
@@ -115,9 +125,9 @@ impl Recorder {
         };
         let text = &mut self.text;
         if news & told::KIND != 0 {
-            *id = salted(row.id);
+            *id = format!("{:x}", salted(row.id)).into();
         }
-        let _ = write!(text, "{{\"t\":{},\"event\":\"{event}\",\"id\":\"{id:x}\"", self.time_us);
+        text.extend([&self.line_start, event, "\",\"id\":\"", id, "\""]);
         if news & told::KIND != 0 {
             let _ = write!(text, ",\"kind\":\"{kind}\"");
             *text += if row.is(flag::TRANSIENT) { ",\"hotshade_transient\":true" } else { "" };

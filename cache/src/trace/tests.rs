@@ -250,6 +250,7 @@ fn what_is_unknown_is_ignored_and_editors_do_no_harm() {
     let plain = text(&["0 use a 'bytes':8,'colour':[1]", "0 weather - 'id':7,'bytes':'many'", "1 use a"]);
     let trace = read(format!("\u{feff}{}", plain.replace('\n', "\r\n\r\n"))).unwrap();
     assert_eq!(ends(trace.replay(lru(None)).unwrap().finish().unwrap()), [1, 0, 1]);
+    assert_eq!(trace.summary.describe_ignored().unwrap(), "Lines with unknown events were ignored: \"weather\" (1).");
 }
 
 #[test]

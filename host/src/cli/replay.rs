@@ -156,6 +156,7 @@ fn describe(summary: &Summary, played: &[Played], arms: usize) -> Result<String>
     if sizes_guessed + costs_guessed > 0 {
         write!(text, "\nTheir kind's median stands for {sizes_guessed} sizes and {costs_guessed} build costs.")?;
     }
+    text.extend(summary.describe_ignored().map(|ignored| format!("\n{ignored}")));
     let width = played.iter().map(|it| it.policy.chars().count()).max().unwrap_or(0) + 2;
     let line =
         |name: &str, cells: [String; 9]| format!("\n{name:width$}{}", cells.map(|it| format!("{it:>12}")).concat());

@@ -88,6 +88,7 @@ pub fn compare(
         notes.push(format!("For reference, {name} has {reloads} reloads and {builds} builds in the whole trace."));
     }
     notes.extend(prefetches.then(|| track::PREFETCH_NOTE.into()));
+    notes.extend(summary.describe_ignored());
     notes.extend(summary.warnings.first().map(|_| "A crash has cut the trace short.".into()));
     // Packs are a model too.
     let is_modelled = is_guessed || prefetches || slots.contains(&Slot::COMPACTION);

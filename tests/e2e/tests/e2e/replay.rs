@@ -36,3 +36,25 @@ fn a_cut_line_is_a_warning_and_a_bad_one_an_error() {
     assert!(e2e::failure(&mut replay(r#"{"t":0,"event":"use"}"#)).contains("line 2: \"id\" is missing"));
     assert!(e2e::failure(replay("").args(["--policy", "lur"])).contains("lur"));
 }
+
+/// As in a real title: most of what is registered is never drawn, and tiny plans lie beside a few huge modules.
+#[test]
+fn prefetch_beats_lru_within_twice_its_reads_where_sizes_differ_wildly() {
+    let entry = |t: usize, event: &str, id: usize| {
+        let bytes = [340, if id % 26 == 1 { 70_000 } else { 2000 + id * 37 % 9000 }][id % 2];
+        format!("{{\"t\":{t},\"event\":\"{event}\",\"id\":\"{id}\",\"kind\":\"spirv\",\"bytes\":{bytes}}}\n")
+    };
+    let mut trace = String::from("{\"format\":\"hotshade-trace/1\"}\n");
+    trace.extend((0..12_000).map(|id| entry(0, "register", id)));
+    for frame in 0..960 {
+        let (t, area) = (frame * 16_000, [0, 1, 0, 2, 3, 2, 0, 4, 5, 1][frame / 12 % 10]);
+        trace.extend((area * 12..area * 12 + 12).chain(72..78).map(|id| entry(t, "use", id)));
+        trace += &format!("{{\"t\":{t},\"event\":\"frame\"}}\n");
+    }
+    let file = tempfile::NamedTempFile::new().unwrap();
+    fs::write(&file, trace).unwrap();
+    let arguments = ["--memory-budget", "128KiB", "--policy", "prefetch", "lru"];
+    let outcome = e2e::json(e2e::hotshade().arg("replay").arg(file.path()).args(arguments));
+    let share = |key: &str| outcome["arms"][0][key].as_f64().unwrap() / outcome["arms"][1][key].as_f64().unwrap();
+    assert!(share("reloads") < 0.6 && share("bytes_read") <= 2.0, "{outcome}");
+}
