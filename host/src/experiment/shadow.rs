@@ -12,8 +12,8 @@ use super::track::{self, Track};
 use super::{CALLED_OFF, Host, check_standing, policies_of};
 use crate::plugins::PolicyFactory;
 
-/// How long the arms rest once they have caught up with the title.
-const REST: Duration = Duration::from_millis(200);
+/// How long the arms rest once they have caught up with the title. Each return to work starts on cold caches.
+const REST: Duration = Duration::from_secs(1);
 
 /// Plays the arms from the session's start until the design's time is up, for as long as the result is `wanted`.
 pub fn run(design: &Design, slots: &[Slot], host: &Host, wanted: &dyn Fn() -> bool) -> Result<Report, String> {
@@ -48,7 +48,7 @@ pub fn run(design: &Design, slots: &[Slot], host: &Host, wanted: &dyn Fn() -> bo
         if !wanted() {
             return Err(CALLED_OFF.into());
         }
-        std::thread::sleep(REST);
+        std::thread::sleep(REST.min(end.saturating_duration_since(Instant::now())));
     }
     let frames = shadows[0].counters().frames;
     let mut totals = Vec::new();

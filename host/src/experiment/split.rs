@@ -13,7 +13,7 @@ use parking_lot::Mutex;
 use super::design::Design;
 use super::report::{ArmReport, Basis, Observed, Report, Unit};
 use super::splitter::{BYTES_READ, Books, MEMORY, RELOADS, STALL, Splitter};
-use super::stats::Sample;
+use super::stats::{Sample, Series};
 use super::{CALLED_OFF, Host, check_standing, policies_of};
 use crate::plugins::PolicyFactory;
 
@@ -40,13 +40,10 @@ pub fn run(design: &Design, host: &Host, wanted: &dyn Fn() -> bool) -> Result<Re
     let turns = turns?;
     check_standing(&policies, &host.plugins)?;
 
-    let whole = |arm: usize, at: usize| {
-        let mut parts = turns.iter().map(|books| &books.series[arm][at]);
-        let first = parts.next().cloned().unwrap_or_default();
-        Sample::Frames(parts.fold(first, |sum, part| sum.plus(part, 1.0)))
-    };
-    let observe = |(at, name, unit)| {
-        let arms = (0..policies.len()).map(|arm| whole(arm, at)).collect();
+    let observe = |(at, name, unit): (usize, _, _)| {
+        let arms = |books: &Books| books.series.iter().map(|arm| arm[at].clone()).collect();
+        let arms =
+            Series::sum_turns(&turns.iter().map(arms).collect::<Vec<_>>()).into_iter().map(Sample::Frames).collect();
         Observed { name, unit, basis: Basis::Measured, arms }
     };
     let observed = [

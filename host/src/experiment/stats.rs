@@ -15,7 +15,7 @@ pub const FEWEST_ITEMS: usize = 3;
 /// The chance that a printed interval misses the truth.
 pub const INTERVAL_RISK: f64 = 0.05;
 /// The chance of a verdict between equal arms. It is below the intervals' own, since changes are merged on it.
-const VERDICT_RISK: f64 = 0.01;
+const VERDICT_RISK: f64 = 0.02;
 /// A smaller difference than this share of the larger figure decides nothing, however sure it is.
 pub const SMALLEST_EFFECT: f64 = 0.02;
 const BATCHES: usize = 10;
@@ -62,7 +62,7 @@ impl Sample {
     /// This arm less another, pair by pair. Whatever the title or the machine does to both cancels.
     pub fn minus(&self, other: &Self, risk: f64) -> Estimate {
         match (self, other) {
-            (Self::Frames(own), Self::Frames(other)) => own.plus(other, -1.0).generalise(risk),
+            (Self::Frames(own), Self::Frames(other)) => own.minus(other, risk),
             (Self::Items(own), Self::Items(other)) => {
                 of_items(&own.iter().zip(other).map(|(own, other)| own - other).collect::<Vec<_>>(), risk)
             }
@@ -140,8 +140,24 @@ impl Series {
         *self.shares.entry(shader).or_default() += amount;
     }
 
+    /// Each arm's sum over the turns of a split, in each of which the arms had other shaders.
+    ///
+    /// A turn in which the title was busier would count against whichever arm had the larger share just then. So each
+    /// is first scaled to the mean turn.
+    pub fn sum_turns(turns: &[Vec<Self>]) -> Vec<Self> {
+        let level = |arms: &Vec<Self>| arms.iter().flat_map(|arm| &arm.blocks).sum::<f64>();
+        let levels: Vec<f64> = turns.iter().map(level).collect();
+        let mean = levels.iter().sum::<f64>() / levels.iter().filter(|&&level| level > 0.0).count() as f64;
+        let nothing = |arm: &Self| Self { blocks: vec![0.0; arm.blocks.len()], shares: Default::default(), ..*arm };
+        let mut sums: Vec<Self> = turns.first().into_iter().flatten().map(nothing).collect();
+        for (arms, level) in turns.iter().zip(levels).filter(|(_, level)| *level > 0.0) {
+            sums.iter_mut().zip(arms).for_each(|(sum, arm)| *sum = sum.plus(arm, mean / level));
+        }
+        sums
+    }
+
     /// Adds `factor` times a series of as many frames, frame by frame and shader by shader.
-    pub fn plus(&self, other: &Self, factor: f64) -> Self {
+    fn plus(&self, other: &Self, factor: f64) -> Self {
         debug_assert_eq!(self.frames, other.frames);
         let mut sum = self.clone();
         sum.blocks.iter_mut().zip(&other.blocks).for_each(|(block, other)| *block += factor * other);
@@ -167,11 +183,13 @@ impl Series {
         Estimate { mean, margin: (self.frames >= FEWEST_FRAMES).then(|| self.margin_in_time(mean, risk)) }
     }
 
-    /// The same with the margin for titles like it, which is what a verdict on a policy is about.
-    fn generalise(&self, risk: f64) -> Estimate {
-        let Estimate { mean, margin } = self.estimate(risk);
-        let shares: Vec<f64> = self.shares.values().copied().collect();
-        Estimate { mean, margin: margin.map(|margin| margin.hypot(margin_of_sum(&shares, risk) / self.frames as f64)) }
+    /// The difference, with the margin for titles like this one, which is what a verdict on a policy is about.
+    fn minus(&self, other: &Self, risk: f64) -> Estimate {
+        let difference = self.plus(other, -1.0);
+        let Estimate { mean, margin } = difference.estimate(risk);
+        let shares: Vec<f64> = difference.shares.values().copied().collect();
+        let between_shaders = margin_of_sum(&shares, risk) / self.frames as f64;
+        Estimate { mean, margin: margin.map(|margin| margin.hypot(between_shaders)) }
     }
 
     fn margin_in_time(&self, mean: f64, risk: f64) -> f64 {
@@ -218,8 +236,8 @@ mod tests {
         series
     }
 
-    fn excludes_zero(series: &Series) -> bool {
-        let Estimate { mean, margin } = series.generalise(INTERVAL_RISK);
+    fn differ(one: &Series, other: &Series) -> bool {
+        let Estimate { mean, margin } = one.minus(other, INTERVAL_RISK);
         margin.is_some_and(|margin| mean.abs() > margin)
     }
 
@@ -251,9 +269,7 @@ mod tests {
     #[test]
     fn drift_gives_few_false_verdicts_and_hides_few_real_differences() {
         let mut dice = fastrand::Rng::with_seed(1);
-        let mut found = |scale| {
-            (0..1000).filter(|_| excludes_zero(&noisy(&mut dice, scale).plus(&noisy(&mut dice, 1.0), -1.0))).count()
-        };
+        let mut found = |scale| (0..1000).filter(|_| differ(&noisy(&mut dice, scale), &noisy(&mut dice, 1.0))).count();
         let (false_verdicts, real) = (found(1.0), found(1.1));
         assert!(false_verdicts <= 50 && real >= 900, "{false_verdicts} false, {real} real");
     }
@@ -263,10 +279,27 @@ mod tests {
         let saving_on = |shaders: u64| {
             let mut saving = series([1000.0; 100]);
             (0..500).for_each(|at| saving.attribute(at, if at < shaders { 100_000.0 / shaders as f64 } else { 0.0 }));
-            saving
+            differ(&saving, &series([0.0; 100]))
         };
-        assert!(!excludes_zero(&saving_on(1)) && !excludes_zero(&saving_on(3)));
-        assert!(excludes_zero(&saving_on(20)));
+        assert!(!saving_on(1) && !saving_on(3));
+        assert!(saving_on(20));
+    }
+
+    #[test]
+    fn one_burst_decides_nothing() {
+        let burst = |height: f64| series((0..100).map(|frame| if frame == 50 { height } else { 0.0 }));
+        assert!(!differ(&burst(900.0), &burst(100.0)) && !differ(&burst(900.0), &burst(0.0)));
+    }
+
+    #[test]
+    fn a_busy_turn_counts_against_no_arm() {
+        let sums = |turns: [[f64; 2]; 2]| {
+            let sums = Series::sum_turns(&turns.map(|arms| arms.map(|level| series([level; 40])).into()));
+            sums.iter().map(|sum| sum.estimate(INTERVAL_RISK).mean).collect::<Vec<_>>()
+        };
+        assert_eq!(sums([[3.0, 1.0], [3.0, 9.0]]), [8.0, 8.0]);
+        assert_eq!(sums([[3.0, 0.0], [1.0, 0.0]]), [4.0, 0.0]);
+        assert_eq!(sums([[3.0, 1.0], [0.0, 0.0]]), [3.0, 1.0]);
     }
 
     #[test]

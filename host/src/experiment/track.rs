@@ -72,7 +72,8 @@ pub struct Track {
     series: [Series; QUANTITIES.len()],
     previous: [u64; QUANTITIES.len()],
     frames: u64,
-    /// The frame at which the levels were last divided among the shaders.
+    /// The frame at which it last opened, and that at which memory was last divided among the shaders.
+    opened: u64,
     surveyed: u64,
     /// Running totals are taken off when the track opens, and added when it closes.
     totals: BTreeMap<&'static str, i128>,
@@ -129,6 +130,13 @@ impl Track {
             return;
         }
         self.survey(model);
+        // What is stored seldom goes, so one look at the disk serves. Shaders that held no memory are samples too.
+        let frames = (self.frames - std::mem::replace(&mut self.opened, self.frames)) as f64;
+        for entry in model.entries() {
+            let stored = if entry.is(EntryFlags::STORED) { entry.stored_bytes as f64 } else { 0.0 };
+            self.series[DISK].attribute(entry.group, stored * frames);
+            self.series[MEMORY].attribute(entry.group, 0.0);
+        }
         self.previous = QUANTITIES.each_ref().map(|quantity| (quantity.read)(model.counters()));
         let (sign, &Counters { hits, reloads, builds, bytes_read, .. }) =
             (if is_open { -1 } else { 1 }, model.counters());
@@ -144,13 +152,11 @@ impl Track {
         }
     }
 
-    /// Takes each shader's present share of memory and disk for its share since the last survey.
+    /// Takes each shader's present share of memory for its share since the last survey.
     fn survey(&mut self, model: &impl Model) {
         let frames = (self.frames - std::mem::replace(&mut self.surveyed, self.frames)) as f64;
-        for entry in model.entries() {
-            let held = |flag, bytes: u64| if entry.is(flag) { bytes as f64 * frames } else { 0.0 };
-            self.series[MEMORY].attribute(entry.group, held(EntryFlags::RESIDENT, entry.bytes));
-            self.series[DISK].attribute(entry.group, held(EntryFlags::STORED, entry.stored_bytes));
+        for entry in model.entries().filter(|entry| entry.is(EntryFlags::RESIDENT)) {
+            self.series[MEMORY].attribute(entry.group, entry.bytes as f64 * frames);
         }
     }
 
