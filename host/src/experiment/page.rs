@@ -1,7 +1,7 @@
 //! A report as one HTML page, with its plots as inline SVG. It has no script, and fetches nothing.
 
 use super::render::one_line;
-use super::report::{Report, Unit};
+use super::report::{INCONCLUSIVE, Report, Unit};
 
 const STYLE: &str = include_str!("page.css");
 /// How many kinds of line the style sheet has.
@@ -32,25 +32,32 @@ struct Plot {
 impl Report {
     /// The verdict, the table, the plots and the notes, as a page that stands alone.
     pub fn html(&self) -> String {
+        // Figures come first, below the heading.
+        let mut figures = self.arms.iter().take(1).flat_map(|arm| &arm.figures);
+        let deciding = figures.position(|figure| figure.name == self.metric.to_string()).map(|at| at + 1);
         let row = |(at, row): (usize, &Vec<String>)| {
-            let cell = |(column, text): (usize, &String)| {
-                let tag = if at == 0 || column == 0 { "th" } else { "td" };
-                format!("<{tag}>{}</{tag}>", escape(text))
+            let cell = |(column, text): (usize, &String)| match text.split_once(" [") {
+                _ if at == 0 || column == 0 => format!("<th>{}</th>", escape(text)),
+                Some((value, interval)) => format!("<td>{} <small>[{}</small></td>", escape(value), escape(interval)),
+                None => format!("<td>{}</td>", escape(text)),
             };
-            format!("<tr>{}</tr>\n", row.iter().enumerate().map(cell).collect::<String>())
+            let class = if Some(at) == deciding { " class=\"deciding\"" } else { "" };
+            format!("<tr{class}>{}</tr>\n", row.iter().enumerate().map(cell).collect::<String>())
         };
         let table: String = self.rows().iter().enumerate().map(row).collect();
         let notes: String = self.all_notes().map(|note| format!("<li>{}</li>\n", escape(&note))).collect();
         let names: Vec<_> = self.arms.iter().map(|arm| escape(&arm.name)).collect();
         let plots = [self.over_time("memory", "Memory"), self.over_time("stall", "Stall a frame"), self.by_budget()];
         let plots: String = plots.iter().flatten().map(|plot| plot.draw(&names)).collect();
-        let (title, summary) = (names.join(" against "), escape(&self.summary));
+        let title = names.split_first().map(|(first, others)| format!("{first} against {}", others.join(", ")));
+        let (title, summary) = (title.unwrap_or_default(), escape(&self.summary));
+        let class = if self.verdict == INCONCLUSIVE { "verdict open" } else { "verdict" };
         format!(
             "<!doctype html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">\n\
              <meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; style-src 'unsafe-inline'\">\n\
              <meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n\
              <title>{title}</title>\n<style>\n{STYLE}</style>\n\
-             <h1>{title}</h1>\n<p class=\"verdict\">{summary}</p>\n\
+             <h1>{title}</h1>\n<p class=\"{class}\">{summary}</p>\n\
              <div class=\"figures\"><table>\n{table}</table></div>\n<div class=\"plots\">\n{plots}</div>\n\
              <h2>How it was found</h2>\n<ul>\n{notes}</ul>\n</html>\n"
         )
@@ -111,7 +118,8 @@ impl Plot {
         }
         let mut free_from = 0.0;
         for (place, name) in &self.marks {
-            let (x, label) = (x(*place), name.chars().take(LONGEST_LABEL).collect::<String>());
+            let (x, ellipsis) = (x(*place), name.chars().nth(LONGEST_LABEL).map(|_| '…'));
+            let label: String = name.chars().take(LONGEST_LABEL).chain(ellipsis).collect();
             svg += &format!("<path class=\"mark\" d=\"M{x:.1} 16V{BOTTOM}\"><title>{}</title></path>", escape(name));
             // The notes list those that have no room here.
             let half = LETTER * label.chars().count() as f64 / 2.0;

@@ -148,7 +148,8 @@ fn digits(value: f64) -> String {
 }
 
 pub(super) fn percent(share: f64) -> String {
-    format!("{:.0}%", 100.0 * share)
+    let percent = 100.0 * share;
+    format!("{}%", if percent < 10.0 { (10.0 * percent).round() / 10.0 } else { percent.round() })
 }
 
 /// An option's value is a user's text, and must not steer the terminal.

@@ -110,7 +110,8 @@ pub fn run(args: Args, output: &Output) -> Result<()> {
     };
     let flags = args.cut.flags() + " " + &flags;
     let arms = shell_words::join(design.arms.iter().map(Arm::to_string));
-    report.command = format!("hotshade ab {arms} --plugins DIR --method {method} --metric {}{flags}", design.metric);
+    let dir = if args.plugins.is_some() { " --plugins DIR" } else { "" };
+    report.command = format!("hotshade ab {arms}{dir} --method {method} --metric {}{flags}", design.metric);
     output.result(&report, report.text())?;
     file.map_or(Ok(()), |file| file.write(&report))
 }
