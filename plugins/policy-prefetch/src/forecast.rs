@@ -1,4 +1,4 @@
-//! How many uses to expect of an entry in the next step, which lasts from one plan to the next.
+//! How likely an entry is to be used in the next step, which lasts from one plan to the next.
 //!
 //! The rate is the product of two weights: one for its idle time and its vote together, and one for how often it has
 //! been used. After each step, a weight becomes the uses that its entries got over those that the other weight alone
@@ -15,7 +15,7 @@ const RARITIES: usize = 40;
 /// Entries in use, and those with a strong vote, have their own, or they would drown what rarity says of the rest.
 const SHARE_CLASSES: usize = 3 * RARITIES;
 /// What the next class of idle time counts for in this one.
-const DISCOUNT: f32 = 0.8;
+const DISCOUNT: f32 = 0.65;
 /// What is left of the evidence after each step.
 const DECAY: f32 = 0.998;
 /// A first guess counts as this many uses.
@@ -73,12 +73,13 @@ impl Forecast {
         self.situations[usize::from(class.situation)].outlook * self.shares[usize::from(class.share)].value
     }
 
-    /// Notes what became of one entry in the step that has ended.
-    pub fn observe(&mut self, class: Class, uses: u32) {
+    /// Notes what became of one entry in the step that has ended. Only its first use can miss, so no others count.
+    pub fn observe(&mut self, class: Class, was_used: bool) {
+        let uses = f32::from(was_used);
         let situation = &mut self.situations[usize::from(class.situation)];
         let share = &mut self.shares[usize::from(class.share)];
-        (situation.uses, situation.expected) = (situation.uses + uses as f32, situation.expected + share.value);
-        (share.uses, share.expected) = (share.uses + uses as f32, share.expected + situation.value);
+        (situation.uses, situation.expected) = (situation.uses + uses, situation.expected + share.value);
+        (share.uses, share.expected) = (share.uses + uses, share.expected + situation.value);
     }
 
     /// Learns from the step. Returns what every count of steps is to be multiplied by.

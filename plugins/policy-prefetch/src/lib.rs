@@ -4,7 +4,8 @@
 //! idle, how often it has been used, and whether it followed the last few arrivals on earlier occasions (`trail`).
 //! Memory goes to the entries with the most expected uses per byte: the lowest are evicted, and those that are clearly
 //! better than what they would displace are fetched. The forecast's weights are learnt from the title itself, so where
-//! order means nothing it falls back on frequency and size. A model of plain LRU (`yardstick`) caps what may be read.
+//! order means nothing it falls back on frequency and size. A model of plain LRU (`yardstick`) caps what may be read,
+//! and where favouring small entries uses that up by itself, large ones count for more.
 
 mod forecast;
 mod memory;
@@ -28,10 +29,12 @@ use trail::Trail;
 use yardstick::Yardstick;
 
 /// An entry that has been idle for this long arrives anew, even if it would have stayed in memory.
-const IDLE_TICKS: u32 = 8;
+const IDLE_TICKS: u32 = 6;
 /// A title that presents no frames gets a tick this often, or after this many uses.
 const TICK_US: u64 = 16_000;
 const TICK_USES: u32 = 256;
+/// In a first session, the cache's own rule chooses the victims until it has cost this part of the budget.
+const TRUST_LRU_WITHIN: u64 = 16;
 /// How far ahead to look when the budget is larger than this, or there is none.
 const MAX_REACH: u64 = 1 << 30;
 
@@ -42,6 +45,8 @@ pub struct Prefetch {
     read_limit: f64,
     nodes: Vec<Node>,
     by_id: FxHashMap<u64, u32>,
+    /// Nodes that stand for no entry.
+    spare: Vec<u32>,
     trail: Trail,
     forecast: Forecast,
     yardstick: Yardstick,
@@ -51,6 +56,12 @@ pub struct Prefetch {
     named: Vec<u32>,
     budget: u64,
     bytes_read: u64,
+    /// Whether an earlier session has left a trail.
+    has_past: bool,
+    /// The reloads that uses have waited for, and their bytes.
+    reloads: (u64, u64),
+    /// What reading a byte costs, in reloads.
+    byte_price: f32,
     clock: Clock,
     pace: plan::Pace,
 }
@@ -89,6 +100,7 @@ impl Policy for Prefetch {
     fn start(&mut self, _: Slot, state: &[u8]) -> Interest {
         use EventKind as E;
         self.restore(state);
+        self.has_past = !self.nodes.is_empty();
         Interest::NONE
             .batched(&[E::PRESENT, E::USED, E::BUILT, E::PREFETCHED, E::EVICTED, E::REMOVED, E::STORED])
             .batched(&[E::REFUSED, E::UNPINNED])
@@ -120,7 +132,10 @@ impl Policy for Prefetch {
         if is_start || self.pace.is_due(has_ticked, self.clock.tick, self.nodes.len(), self.reach()) {
             self.plan(has_ticked || is_start, view.memory(), wanted, advice);
         }
-        self.evict(wanted, advice);
+        // With nothing to go on, a guess can only lose to an LRU that has not missed yet.
+        if self.has_past || self.yardstick.bytes_missed > self.reach() / TRUST_LRU_WITHIN {
+            self.evict(wanted, advice);
+        }
     }
 
     fn save(&mut self) -> Vec<u8> {
@@ -142,8 +157,13 @@ impl Prefetch {
             return;
         }
         let number = *self.by_id.entry(entry.id).or_insert_with(|| {
-            self.nodes.push(Node::new(entry.id));
-            self.nodes.len() as u32 - 1
+            let number = self.spare.pop().unwrap_or_else(|| {
+                self.nodes.push(Node::default());
+                self.nodes.len() as u32 - 1
+            });
+            let node = &mut self.nodes[number as usize];
+            *node = Node { stamp: node.stamp, ..Node::new(entry.id) };
+            number
         });
         let node = &mut self.nodes[number as usize];
         let was_resident = node.update(&entry);
@@ -156,6 +176,9 @@ impl Prefetch {
                 if kind == EventKind::PREFETCHED || (is_demand && kind == EventKind::LOADED) {
                     self.bytes_read += u64::from(node.stored_bytes);
                 }
+                if is_demand && kind == EventKind::LOADED {
+                    self.reloads = (self.reloads.0 + 1, self.reloads.1 + u64::from(node.stored_bytes));
+                }
                 if is_demand {
                     // Its size may not have been known when it was asked for.
                     self.yardstick.touch(number, node.bytes, self.budget);
@@ -165,6 +188,12 @@ impl Prefetch {
         }
         if !was_resident || kind == EventKind::UNPINNED {
             self.file(number);
+        }
+        // Titles register far more than they draw, and every plan would have to visit all that.
+        let node = &self.nodes[number as usize];
+        if !node.is_resident && node.last_tick == NEVER && node.last_arrival == 0 {
+            self.by_id.remove(&entry.id);
+            self.spare.push(number);
         }
     }
 
@@ -179,14 +208,15 @@ impl Prefetch {
         if is_miss && node.is_stored && (node.last_tick != NEVER || !node.was_built) {
             self.yardstick.bytes_read += u64::from(node.stored_bytes);
         }
+        if is_miss && node.last_tick != NEVER {
+            self.yardstick.bytes_missed += u64::from(node.bytes);
+        }
         self.pace.uses += 1;
         if is_miss || node.last_tick == NEVER || tick - node.last_tick > IDLE_TICKS {
             self.trail.arrive(number, tick, &mut node.last_arrival);
             self.pace.arrive(node.bytes, tick);
         }
-        if std::mem::replace(&mut node.last_tick, tick) != tick {
-            node.ticks_used = node.ticks_used.saturating_add(1);
-        }
+        node.is_used_in_step |= std::mem::replace(&mut node.last_tick, tick) != tick;
     }
 
     fn refused(&mut self, event: &Event) {
@@ -204,7 +234,7 @@ impl Prefetch {
     fn file(&mut self, number: u32) {
         let node = &mut self.nodes[number as usize];
         if node.is_resident && !node.is_pinned {
-            node.appraise(&self.forecast, self.clock.tick);
+            node.appraise(&self.forecast, self.clock.tick, self.byte_price);
             self.victims.push(Reverse((node.worth.to_bits(), number, node.stamp)));
         }
     }

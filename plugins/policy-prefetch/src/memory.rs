@@ -26,7 +26,7 @@ impl Prefetch {
         let mut place_of = |number: u32| {
             let Some(node) = self.nodes.get(number as usize) else { return START };
             *places[number as usize].get_or_insert_with(|| {
-                nodes.push((node.id, node.bytes, node.stored_bytes, node.steps_used + f32::from(node.ticks_used > 0)));
+                nodes.push((node.id, node.bytes, node.stored_bytes, node.steps_used + f32::from(node.is_used_in_step)));
                 nodes.len() as u32 - 1
             })
         };

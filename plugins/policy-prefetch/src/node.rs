@@ -25,13 +25,12 @@ pub struct Node {
     pub last_arrival: u64,
     /// In how many of the forecast's steps it has been used.
     pub steps_used: f32,
-    /// In how many ticks of this step.
-    pub ticks_used: u32,
+    pub is_used_in_step: bool,
     /// Its class when this step began.
     pub class: Option<Class>,
     /// How strongly the trail says that it comes next, from 0 to 1.
     pub vote: f32,
-    /// Expected uses per byte. Never negative, so its bits sort as it does.
+    /// The expected cost of not having it, per byte. Never negative, so its bits sort as it does.
     pub worth: f32,
     /// `last_tick` as it was when `worth` was set, and how often that has been.
     pub appraised_use: u32,
@@ -57,10 +56,10 @@ impl Node {
     }
 
     /// Sets its worth, and returns the class that it has now.
-    pub fn appraise(&mut self, forecast: &Forecast, tick: u32) -> Class {
+    pub fn appraise(&mut self, forecast: &Forecast, tick: u32, byte_price: f32) -> Class {
         let idle = (self.last_tick != NEVER).then(|| tick - self.last_tick);
-        let class = forecast.classify(idle, self.vote, self.steps_used + f32::from(self.ticks_used > 0));
-        self.worth = forecast.rate(class) / self.bytes.max(1) as f32;
+        let class = forecast.classify(idle, self.vote, self.steps_used + f32::from(self.is_used_in_step));
+        self.worth = forecast.rate(class) * (1.0 / self.bytes.max(1) as f32 + byte_price);
         (self.appraised_use, self.stamp) = (self.last_tick, self.stamp.wrapping_add(1));
         class
     }

@@ -11,6 +11,9 @@ use crate::Prefetch;
 const MARGIN: f32 = 2.0;
 /// Up to this is added as the bytes that may be read run out, so that the last go to the surest.
 const THRIFT: f32 = 10.0;
+/// Bytes get a price once reloads alone read this share of what LRU would, and it rises by so much with the share.
+const PRICED_FROM: f32 = 0.5;
+const PRICE_SLOPE: f32 = 2.0;
 /// A plan is due once this share of the budget has arrived.
 const ARRIVALS_PER_REACH: u64 = 32;
 /// A plan visits every entry, so it waits for one use for each so many of them.
@@ -57,9 +60,11 @@ impl Prefetch {
             (self.pace.has_news, self.pace.step_tick) = (false, tick);
             self.learn();
         }
+        let allowance = self.allowance();
+        self.byte_price = self.scarcity(allowance) * self.price_when_scarce();
         let (mut held, mut absent) = (Vec::new(), Vec::new());
         for (number, node) in (0u32..).zip(&mut self.nodes) {
-            let class = node.appraise(&self.forecast, tick);
+            let class = node.appraise(&self.forecast, tick, self.byte_price);
             node.class = if is_step { Some(class) } else { node.class };
             if node.is_resident && !node.is_pinned {
                 held.push(Reverse((node.worth.to_bits(), number, node.stamp)));
@@ -70,24 +75,46 @@ impl Prefetch {
         self.victims = held.into();
         advice.cancel_prefetches();
         let free = if wanted > 0 { 0 } else { memory.budget.saturating_sub(memory.resident) };
-        self.fetch(absent.into(), free, advice);
+        self.fetch(absent.into(), free, allowance, advice);
     }
 
     fn learn(&mut self) {
         for node in &self.nodes {
-            node.class.inspect(|&class| self.forecast.observe(class, node.ticks_used));
+            node.class.inspect(|&class| self.forecast.observe(class, node.is_used_in_step));
         }
         let scale = self.forecast.end_step();
         for node in &mut self.nodes {
-            node.steps_used = (node.steps_used + f32::from(std::mem::take(&mut node.ticks_used) > 0)) * scale;
+            node.steps_used = (node.steps_used + f32::from(std::mem::take(&mut node.is_used_in_step))) * scale;
         }
     }
 
-    fn fetch(&self, mut absent: BinaryHeap<(u32, Reverse<u32>)>, mut free: u64, advice: &mut Advice) {
-        // A session starts with some credit, or it could not fetch its first scene.
+    /// The bytes that may still be read.
+    fn allowance(&self) -> u64 {
+        // A session that knows its first scene starts with some credit, or it could not fetch it.
         let credit = self.reach().min(self.nodes.iter().map(|node| u64::from(node.stored_bytes)).sum::<u64>() / 4) / 2;
         let limit = (self.yardstick.bytes_read as f64 * self.read_limit) as u64;
-        let mut allowance = limit.max(credit).saturating_sub(self.bytes_read);
+        limit.max(if self.has_past { credit } else { 0 }).saturating_sub(self.bytes_read)
+    }
+
+    /// From 0, while a whole budget may be read, to 1.
+    fn scarcity(&self, allowance: u64) -> f32 {
+        1.0 - (allowance as f32 / self.reach().max(1) as f32).min(1.0)
+    }
+
+    /// Keeping many small entries in place of a large one saves reloads, but may read the large one again and again.
+    fn price_when_scarce(&self) -> f32 {
+        let (count, bytes) = (self.reloads.0 as f32, self.reloads.1.max(1) as f32);
+        let share = bytes / (self.yardstick.bytes_read + self.reach() / 4).max(1) as f32;
+        (share - PRICED_FROM).max(0.0) * PRICE_SLOPE * count / bytes
+    }
+
+    fn fetch(
+        &self,
+        mut absent: BinaryHeap<(u32, Reverse<u32>)>,
+        mut free: u64,
+        mut allowance: u64,
+        advice: &mut Advice,
+    ) {
         let mut victims = self.victims.clone();
         for (_, Reverse(number)) in std::iter::from_fn(|| absent.pop()).take(MAX_FETCHES) {
             let node = &self.nodes[number as usize];
@@ -96,7 +123,7 @@ impl Prefetch {
             if node.vote == 0.0 && free >= self.reach() / 2 {
                 continue;
             }
-            let margin = MARGIN + THRIFT * (1.0 - (allowance as f32 / self.reach().max(1) as f32).min(1.0));
+            let margin = MARGIN + THRIFT * self.scarcity(allowance);
             while free < node.bytes.into() {
                 let victim = victims.pop().map(|Reverse((_, number, _))| &self.nodes[number as usize]);
                 let Some(victim) = victim.filter(|victim| victim.worth * margin < node.worth) else { return };

@@ -11,12 +11,16 @@ use crate::node::Node;
 const MAX_ARRIVALS: usize = 1 << 17;
 /// How many recent arrivals vote, from how far back they are picked, and how many earlier places each visits.
 const VOTERS: usize = 6;
-const VOTER_SPAN: usize = 24;
-const OCCASIONS: usize = 6;
+const VOTER_SPAN: usize = 16;
+const OCCASIONS: usize = 12;
+/// A vote for what lies a whole budget ahead counts for this many times less.
+const FADING: f32 = 10.0;
 /// The most arrivals that one visit reads.
 const MAX_WALK: usize = 2048;
 /// Arrivals this close in time are one scene, in which order means little.
 const SCENE_TICKS: u32 = 2;
+/// After so many arrivals a scene is under way.
+const SCENE_OPENING: usize = 24;
 
 /// Stands on the trail for the start of a session.
 pub const START: u32 = u32::MAX;
@@ -64,7 +68,7 @@ impl Trail {
         place.checked_sub(self.forgotten + 1).map(|offset| offset as usize)
     }
 
-    /// Sets every node's vote. A visit reads up to `reach` bytes ahead, and what is nearer counts for more.
+    /// Sets every node's vote. A visit reads half of `reach` bytes ahead, and what is nearer counts for more.
     pub fn vote(&self, nodes: &mut [Node], reach: u64) {
         nodes.iter_mut().for_each(|node| node.vote = 0.0);
         let span = self.recent.min(VOTER_SPAN).min(self.arrivals.len());
@@ -87,9 +91,9 @@ impl Trail {
                         continue;
                     }
                     let node = &mut nodes[arrival.node as usize];
-                    node.vote += weight / total / (1.0 + 4.0 * distance as f32 / reach.max(1) as f32);
+                    node.vote += weight / total / (1.0 + FADING * distance as f32 / reach.max(1) as f32);
                     distance += u64::from(node.bytes);
-                    if distance > reach {
+                    if distance > reach / 2 {
                         break;
                     }
                 }
@@ -105,7 +109,7 @@ impl Trail {
     /// Whether the latest scene has only just begun.
     fn is_in_scene(&self) -> bool {
         let mut latest = self.arrivals.iter().rev().take(self.recent).map(|arrival| arrival.tick);
-        let (last, earlier) = (latest.next(), latest.nth(VOTER_SPAN));
+        let (last, earlier) = (latest.next(), latest.nth(SCENE_OPENING));
         last.zip(earlier).is_none_or(|(last, earlier)| last.abs_diff(earlier) > SCENE_TICKS)
     }
 }

@@ -5,6 +5,8 @@ use hotshade_plugin_api::policy::Recency;
 #[derive(Default)]
 pub struct Yardstick {
     pub bytes_read: u64,
+    /// Of entries that the session had used before, and that it had let go.
+    pub bytes_missed: u64,
     order: Recency,
     /// By node, what it is charged.
     sizes: Vec<u32>,
