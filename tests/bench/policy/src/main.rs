@@ -2,13 +2,16 @@
 
 mod agreement;
 mod compaction;
+mod demo;
 mod methods;
 mod overhead;
+mod play;
 mod prefetch;
 mod prior;
 mod shapes;
 mod speed;
 mod support;
+mod titles;
 
 fn main() {
     if prior::run_if_child() {

@@ -1,7 +1,7 @@
-//! What a policy as a module, and two shadow arms, add to a frame.
+//! What a policy as a module, two shadow arms and the recording of a trace add to a frame.
 //!
-//! The figure is the processor time of every thread for one frame's cache work, as if none of it could run beside the
-//! title. The frames draw nothing, so no driver's noise hides the difference, which is held against a frame at 60 Hz.
+//! The figure is the processor time of every thread, as if none of it could run beside the title, over the time of a
+//! frame. The timed frames do the cache's work and draw nothing, so that no driver's noise hides the difference.
 
 use std::convert::Infallible;
 use std::env::consts::{DLL_PREFIX, DLL_SUFFIX};
@@ -9,18 +9,22 @@ use std::error::Error;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
-use bench_rows::{Row, wanted};
+use bench_rows::wanted;
 use cpu_time::ProcessTime;
 use hotshade::plugins::{Settings, State};
 use hotshade::runtime::{Config, Runtime};
 use hotshade_cache::KindSpec;
 
-const FRAME_TIME: Duration = Duration::from_micros(16_667);
-const ROWS: [&str; 2] = ["frame-time/module", "frame-time/two-shadows"];
-const ROUNDS: usize = 5;
-const FRAMES: usize = 120;
+use crate::demo::{self, Demo, paced};
+use crate::support::{LONG, report};
+
+const ROUNDS: usize = 7;
+/// A lap of the demo.
+const FRAMES: u64 = 120;
+/// Long enough for the recorder and the shadows, which work once a second, to be done with the loading.
+const SETTLING_FRAMES: u64 = 80;
 /// As in the busiest frames of a real title, over a window of entries that moves on by one each frame.
 const DRAWS: usize = 1085;
 const WINDOW: usize = 300;
@@ -29,30 +33,53 @@ const ENTRY_BYTES: usize = 16 << 10;
 const POLICY: &str = "[policy]\nresidency = 'lru'\n";
 const SHADOWS: &str = "[experiment]\narms = ['lru', 'keep-all']\nmethod = 'shadow'\nmetric = 'stall'\nseconds = 600\n";
 
+#[derive(Clone, Copy, PartialEq)]
+enum Extra {
+    None,
+    Module,
+    Shadows,
+    Trace,
+}
+
+/// In the order of the extras.
+const ROWS: [(&str, f64, &str); 3] = [
+    ("module", 2.0, "lru as a module adds at most 2% to lru built in"),
+    ("two-shadows", 2.0, "two shadow arms add at most 2% to none"),
+    ("trace", 1.0, "recording a compressed trace adds at most 1%"),
+];
+
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
 pub fn run() -> Result<()> {
-    if !ROWS.into_iter().any(wanted) {
-        return Ok(());
-    }
-    let module = build_module()?;
-    let setups = [(None, ""), (Some(module.as_path()), ""), (None, SHADOWS)];
-    let mut times = setups.map(|_| Vec::new());
-    for _ in 0..ROUNDS {
-        for (times, (module, experiment)) in times.iter_mut().zip(setups) {
-            times.push(play(module, experiment)?);
+    let name = |title, row| format!("frame-time/{title}/{row}");
+    for title in ["demo", "busy"].into_iter().filter(|&title| ROWS.iter().any(|row| wanted(&name(title, row.0)))) {
+        let mut stage = Stage { module: build_module()?, cache: tempfile::tempdir()?, demo: None, frame_us: 0.0 };
+        if title == "demo" {
+            stage.time_demo()?;
+        }
+        let extras = [Extra::None, Extra::Module, Extra::Shadows, Extra::Trace];
+        let mut times = extras.map(|_| Vec::new());
+        for _ in 0..ROUNDS {
+            for (times, extra) in times.iter_mut().zip(extras) {
+                times.push(stage.play(extra)?);
+            }
+        }
+        let [plain, others @ ..] = times.map(median);
+        let frame_us = stage.frame_us;
+        eprintln!(
+            "{title}: a frame takes {frame_us:.0} us, and its cache work {plain:.0} us; with extras {others:.0?}"
+        );
+        for ((row, limit, goal), time) in ROWS.into_iter().zip(others) {
+            let added = 100.0 * (time - plain) / frame_us;
+            report(&name(title, row), [added, limit], "% of a frame", goal, added <= limit);
         }
     }
-    let [plain, others @ ..] = times.map(|mut times| *times.select_nth_unstable_by(ROUNDS / 2, f64::total_cmp).1);
-    let goals = [
-        "lru as a module adds at most 2% of a 60 Hz frame (333 us) to lru built in",
-        "two shadow arms add at most 2% of a 60 Hz frame (333 us) to none",
-    ];
-    for ((name, goal), ours) in ROWS.into_iter().zip(goals).zip(others) {
-        let met = Some(ours - plain <= 0.02 * FRAME_TIME.as_micros() as f64);
-        Row { name, ours: Some(ours), baseline: Some(plain), unit: "us a frame", goal, met }.print();
-    }
     Ok(())
+}
+
+fn median(mut times: Vec<f64>) -> f64 {
+    times.sort_by(f64::total_cmp);
+    times[times.len() / 2]
 }
 
 fn build_module() -> Result<PathBuf> {
@@ -64,46 +91,95 @@ fn build_module() -> Result<PathBuf> {
     Ok(std::env::current_exe()?.with_file_name("examples").join(format!("{DLL_PREFIX}policy_lru{DLL_SUFFIX}")))
 }
 
-/// Microseconds of processor time for a frame.
-fn play(module: Option<&Path>, experiment: &str) -> Result<f64> {
-    let (plugins, folder) = (tempfile::tempdir()?, tempfile::tempdir()?);
-    fs::write(plugins.path().join("hotshade.toml"), [POLICY, experiment].concat())?;
-    if let Some(module) = module {
-        fs::copy(module, plugins.path().join(format!("lru{DLL_SUFFIX}")))?;
+struct Stage {
+    module: PathBuf,
+    cache: tempfile::TempDir,
+    /// Without it, the title is the busy one, whose frame is the 60th of a second that it is paced to.
+    demo: Option<Demo>,
+    frame_us: f64,
+}
+
+impl Stage {
+    fn start(&self, plugins: &Path, trace: Option<PathBuf>) -> Result<Runtime> {
+        let memory_budget = if self.demo.is_some() { demo::BUDGET } else { ((WINDOW + 20) * ENTRY_BYTES) as u64 };
+        let folder = Some(self.cache.path().into());
+        Ok(Runtime::new(Config {
+            plugins: Settings { dir: Some(plugins.into()), watch: true, ..Settings::default() },
+            cache: hotshade_cache::Config { folder, memory_budget, trace, ..Default::default() },
+            ..Config::default()
+        })?)
     }
-    let memory_budget = ((WINDOW + 20) * ENTRY_BYTES) as u64;
-    let runtime = Runtime::new(Config {
-        plugins: Settings { dir: Some(plugins.path().into()), watch: true, ..Settings::default() },
-        cache: hotshade_cache::Config { folder: Some(folder.path().into()), memory_budget, ..Default::default() },
-        ..Config::default()
-    })?;
+
+    /// The demo's frame is its median with real dispatches, once the driver has compiled them, and with no pacing.
+    fn time_demo(&mut self) -> Result<()> {
+        self.demo = Some(Demo::new());
+        let plugins = tempfile::tempdir()?;
+        let runtime = self.start(plugins.path(), None)?;
+        let demo = self.demo.as_mut().ok_or("no demo")?;
+        demo.load(&runtime);
+        let mut time = |frame| {
+            let began = Instant::now();
+            demo.draw(&runtime, frame);
+            began.elapsed().as_secs_f64() * 1e6
+        };
+        let times: Vec<f64> = (0..4 * FRAMES).map(&mut time).collect();
+        self.frame_us = median(times[FRAMES as usize..].into());
+        eprintln!("the demo runs on {}", demo.executor.name());
+        runtime.shutdown(LONG);
+        Ok(())
+    }
+
+    /// Microseconds of processor time for a frame.
+    fn play(&mut self, extra: Extra) -> Result<f64> {
+        let plugins = tempfile::tempdir()?;
+        let experiment = if extra == Extra::Shadows { SHADOWS } else { "" };
+        fs::write(plugins.path().join("hotshade.toml"), [POLICY, experiment].concat())?;
+        if extra == Extra::Module {
+            fs::copy(&self.module, plugins.path().join(format!("lru{DLL_SUFFIX}")))?;
+        }
+        let traces = tempfile::tempdir()?;
+        let runtime = self.start(plugins.path(), (extra == Extra::Trace).then(|| traces.path().join("play.zst")))?;
+        let is_busy = self.demo.is_none();
+        let mut frame: Box<dyn FnMut(u64)> = match &mut self.demo {
+            Some(demo) => {
+                demo.load(&runtime);
+                Box::new(|frame| demo.resolve(&runtime, frame))
+            }
+            None => Box::new(busy_title(&runtime)?),
+        };
+        (0..SETTLING_FRAMES).for_each(|number| paced(|| frame(number)));
+        let (start, began) = (ProcessTime::now(), Instant::now());
+        (SETTLING_FRAMES..SETTLING_FRAMES + FRAMES).for_each(|number| paced(|| frame(number)));
+        let [time, length] = [start.elapsed(), began.elapsed()].map(|time| time.as_secs_f64() * 1e6 / FRAMES as f64);
+        if is_busy && extra == Extra::None {
+            self.frame_us = length;
+        }
+
+        let status = runtime.plugins().status();
+        let lru = status.plugins.iter().find(|plugin| plugin.name == "lru" && plugin.state == State::Active);
+        let is_running = status.sections["experiment"].get("outcome").is_some_and(|outcome| outcome.is_null());
+        if lru.map(|lru| lru.file.is_some()) != Some(extra == Extra::Module) || is_running == experiment.is_empty() {
+            return Err(format!("the host did not run what was asked: {status:?}").into());
+        }
+        runtime.shutdown(LONG);
+        Ok(time)
+    }
+}
+
+/// Everything is built and stored first, so that each later frame has one reload and one eviction.
+fn busy_title(runtime: &Runtime) -> Result<impl Fn(u64)> {
     let kind = runtime.cache().define(KindSpec::new("pipeline", 1))?;
     let keys: Vec<_> = (0..ENTRIES).map(|number| kind.key(&[&number.to_le_bytes()])).collect();
-    let frame = |number: usize| {
-        let began = Instant::now();
-        for key in (0..DRAWS).map(|draw| &keys[(number + draw % WINDOW) % ENTRIES]) {
+    let frame = move |number: u64| {
+        for key in (0..DRAWS).map(|draw| &keys[(number as usize + draw % WINDOW) % ENTRIES]) {
             let _pin = runtime.cache().get_or_build(key, |built| {
                 built.put(key, vec![0u8; ENTRY_BYTES]);
                 Ok::<_, Infallible>(())
             });
         }
         runtime.end_frame();
-        std::thread::sleep(FRAME_TIME.saturating_sub(began.elapsed()));
     };
-    // Everything is built and stored first, so that each timed frame has one reload and one eviction.
-    (0..ENTRIES).step_by(20).for_each(frame);
-    runtime.flush(Duration::from_secs(60));
-    (0..20).for_each(frame);
-    let start = ProcessTime::now();
-    (20..20 + FRAMES).for_each(frame);
-    let time = start.elapsed().as_secs_f64() * 1e6 / FRAMES as f64;
-
-    let status = runtime.plugins().status();
-    let lru = status.plugins.iter().find(|plugin| plugin.name == "lru" && plugin.state == State::Active);
-    let is_running = status.sections["experiment"].get("outcome").is_some_and(|outcome| outcome.is_null());
-    if lru.map(|lru| lru.file.is_some()) != Some(module.is_some()) || is_running == experiment.is_empty() {
-        return Err(format!("the host did not run what was asked: {status:?}").into());
-    }
-    runtime.shutdown(Duration::from_secs(60));
-    Ok(time)
+    (0..ENTRIES as u64).step_by(20).for_each(&frame);
+    runtime.flush(LONG);
+    Ok(frame)
 }

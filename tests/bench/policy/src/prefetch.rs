@@ -1,5 +1,6 @@
 //! `prefetch` against the best of libCacheSim's seven policies, with memory for a quarter of a session's entries.
 
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
@@ -8,13 +9,18 @@ use hotshade_plugin_api::policy::Slot;
 use hotshade_policy_lru::Lru;
 use hotshade_policy_prefetch::Prefetch;
 
-use crate::shapes::{Play, SHAPES};
+use crate::play::Play;
+use crate::shapes::SHAPES;
 use crate::support::{arm, parse};
+use crate::titles::{ROUTES, title};
+
+/// The policy's constants were chosen on the fixed shapes and on the titles of seeds below 2000. Never tune on these.
+const HELD_OUT_SEEDS: Range<u64> = 2001..2005;
 
 const ROWS: [(&str, &str, f64); 3] = [
-    ("prefetch/reloads-mean", "half the reloads of libCacheSim's best, as a geometric mean", 0.5),
-    ("prefetch/reloads-worst", "never more reloads than libCacheSim's best", 1.0),
-    ("prefetch/read-worst", "at most twice LRU's bytes read", 2.0),
+    ("reloads-mean", "half the reloads of libCacheSim's best, as a geometric mean", 0.5),
+    ("reloads-worst", "never more reloads than libCacheSim's best", 1.0),
+    ("read-worst", "at most twice LRU's bytes read", 2.0),
 ];
 
 /// A Python with libCacheSim, which is installed beside the benchmark the first time.
@@ -40,30 +46,35 @@ fn peers(python: &Path, play: &Play) -> Vec<(u64, String)> {
 }
 
 pub fn run() {
-    if !ROWS.iter().any(|row| wanted(row.0)) {
+    compare("shapes", SHAPES.iter().zip(1..).map(|(shape, seed)| (shape.name.into(), shape.play(seed))));
+    let titles = HELD_OUT_SEEDS.flat_map(|seed| ROUTES.map(|route| (route, seed)));
+    compare("held-out", titles.map(|(route, seed)| (format!("{route:?} {seed}"), title(route, seed))));
+}
+
+fn compare(set: &str, plays: impl Iterator<Item = (String, Play)>) {
+    let row_name = |row: &str| format!("prefetch/{set}/{row}");
+    if !ROWS.iter().any(|row| wanted(&row_name(row.0))) {
         return;
     }
     let python = python();
     let (mut reloads, mut read) = (Vec::new(), 0f64);
-    for (shape, seed) in SHAPES.iter().zip(1..) {
-        let play = shape.play(seed);
+    for (shape, play) in plays {
         let (trace, budget) = (parse(&play.events()), Some(play.budget()));
         let arms = [arm::<Prefetch>(Slot::RESIDENCY, budget, &[]), arm::<Lru>(Slot::RESIDENCY, budget, &[])];
         let [ours, lru] = arms.map(|arm| trace.replay(arm).unwrap().finish().unwrap());
-        let read_ratio = ours.bytes_read as f64 / lru.bytes_read as f64;
+        let read_ratio = ours.bytes_read.max(1) as f64 / lru.bytes_read.max(1) as f64;
         read = read.max(read_ratio);
         let Some(peers) = python.as_ref().map(|python| peers(python, &play)) else { continue };
-        assert_eq!(peers[0].0, lru.reloads, "the two LRUs must agree");
-        let (best, name) = peers.iter().min().unwrap();
-        let ratio = ours.reloads as f64 / *best as f64;
-        eprintln!(
-            "{}: {} reloads, {ratio:.2} of {name}'s {best}; {read_ratio:.2} of LRU's bytes",
-            shape.name, ours.reloads
-        );
+        assert_eq!(peers[0].0, lru.reloads + lru.builds, "the two LRUs must agree");
+        let (misses, name) = peers.iter().min().unwrap();
+        let best = misses - lru.builds;
+        let ratio = ours.reloads.max(1) as f64 / best.max(1) as f64;
+        eprintln!("{shape}: {} reloads, {ratio:.2} of {name}'s {best}; {read_ratio:.2} of LRU's bytes", ours.reloads);
         reloads.push(ratio);
     }
     let mean = python.map(|_| reloads.iter().product::<f64>().powf(1.0 / reloads.len() as f64));
     for ((name, goal, limit), ours) in ROWS.into_iter().zip([mean, reloads.into_iter().reduce(f64::max), Some(read)]) {
+        let name = &row_name(name);
         Row { name, ours, baseline: Some(1.0), unit: "ratio", goal, met: ours.map(|ours| ours <= limit) }.print();
     }
 }

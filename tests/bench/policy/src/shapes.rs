@@ -1,16 +1,14 @@
-//! Modelled play: seeded sessions in several shapes, all warm, so that every miss is a reload.
-
-use std::collections::HashSet;
-use std::fmt::Write;
+//! Nine fixed shapes of play, each in three warm sessions.
 
 use fastrand::Rng;
+
+use crate::play::Play;
 
 const AREAS: usize = 14;
 /// Drawn everywhere, as an interface is.
 const COMMON: usize = 20;
 const SESSIONS: usize = 3;
 const FRAMES: usize = 1200;
-const FRAME_US: usize = 16_667;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Route {
@@ -45,12 +43,6 @@ pub const SHAPES: [Shape; 9] = [
     Shape { name: "zipf", route: Route::Zipf, density: 0.0 },
     Shape { name: "uniform", route: Route::Uniform, density: 0.0 },
 ];
-
-pub struct Play {
-    sizes: Vec<u64>,
-    /// The entries of each frame of each session.
-    sessions: Vec<Vec<Vec<usize>>>,
-}
 
 impl Shape {
     pub fn play(self, seed: u64) -> Play {
@@ -95,40 +87,6 @@ impl Shape {
         }
         // Bell-shaped in the logarithm, from 5 KB to 320 KB.
         let size = |_| (5000.0 * (2.0 * (random.f64() + random.f64() + random.f64())).exp2()) as u64;
-        Play { sizes: (0..fresh).map(size).collect(), sessions }
-    }
-}
-
-impl Play {
-    /// A quarter of what a session uses, on average.
-    pub fn budget(&self) -> u64 {
-        let used = |frames: &Vec<Vec<usize>>| -> u64 {
-            frames.iter().flatten().collect::<HashSet<_>>().into_iter().map(|&id| self.sizes[id]).sum()
-        };
-        self.sessions.iter().map(used).sum::<u64>() / SESSIONS as u64 / 4
-    }
-
-    /// Draws fill the first half of each frame.
-    pub fn events(&self) -> String {
-        let mut text = String::new();
-        for frames in &self.sessions {
-            text += "{\"t\":0,\"event\":\"session\",\"warm\":true}\n";
-            for (frame, draws) in frames.iter().enumerate() {
-                for (draw, &id) in draws.iter().enumerate() {
-                    let (t, bytes) = (frame * FRAME_US + draw * FRAME_US / 2 / draws.len(), self.sizes[id]);
-                    writeln!(text, r#"{{"t":{t},"event":"use","id":"{id}","kind":"spirv","bytes":{bytes}}}"#).unwrap();
-                }
-                writeln!(text, r#"{{"t":{},"event":"frame"}}"#, frame * FRAME_US + FRAME_US / 2).unwrap();
-            }
-        }
-        text
-    }
-
-    /// The uses as `peers.py` reads them.
-    pub fn requests(&self) -> String {
-        let lines = |frames: &Vec<Vec<usize>>| -> String {
-            frames.iter().flatten().map(|&id| format!("{id} {}\n", self.sizes[id])).collect()
-        };
-        self.sessions.iter().map(lines).collect::<Vec<_>>().join("\n")
+        Play { sizes: (0..fresh).map(size).collect(), sessions, is_warm: true, has_frames: true, drawing: 0.5 }
     }
 }
