@@ -10,6 +10,7 @@
 mod forecast;
 mod memory;
 mod node;
+mod novice;
 mod plan;
 mod trail;
 mod yardstick;
@@ -25,6 +26,7 @@ use rustc_hash::FxHashMap;
 
 use forecast::Forecast;
 use node::{NEVER, Node};
+use novice::Novice;
 use trail::Trail;
 use yardstick::Yardstick;
 
@@ -33,7 +35,7 @@ const IDLE_TICKS: u32 = 6;
 /// A title that presents no frames gets a tick this often, or after this many uses.
 const TICK_US: u64 = 16_000;
 const TICK_USES: u32 = 256;
-/// In a first session, the cache's own rule chooses the victims until it has cost this part of the budget.
+/// In a first session, the forecast chooses no victims until LRU has missed this part of the budget.
 const TRUST_LRU_WITHIN: u64 = 16;
 /// How far ahead to look when the budget is larger than this, or there is none.
 const MAX_REACH: u64 = 1 << 30;
@@ -50,6 +52,7 @@ pub struct Prefetch {
     trail: Trail,
     forecast: Forecast,
     yardstick: Yardstick,
+    novice: Novice,
     /// Resident nodes by worth, each with its `stamp` at the time. Those whose stamp has moved on are passed over.
     victims: BinaryHeap<Reverse<(u32, u32, u32)>>,
     /// Named at the last question. Any that did not go are filed again.
@@ -132,9 +135,10 @@ impl Policy for Prefetch {
         if is_start || self.pace.is_due(has_ticked, self.clock.tick, self.nodes.len(), self.reach()) {
             self.plan(has_ticked || is_start, view.memory(), wanted, advice);
         }
-        // With nothing to go on, a guess can only lose to an LRU that has not missed yet.
         if self.has_past || self.yardstick.bytes_missed > self.reach() / TRUST_LRU_WITHIN {
             self.evict(wanted, advice);
+        } else {
+            self.novice.evict(wanted, &self.nodes, self.clock.tick, advice);
         }
     }
 
@@ -211,6 +215,7 @@ impl Prefetch {
         if is_miss && node.last_tick != NEVER {
             self.yardstick.bytes_missed += u64::from(node.bytes);
         }
+        self.novice.used(number, node, tick, !is_miss);
         self.pace.uses += 1;
         if is_miss || node.last_tick == NEVER || tick - node.last_tick > IDLE_TICKS {
             self.trail.arrive(number, tick, &mut node.last_arrival);

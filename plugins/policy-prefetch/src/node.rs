@@ -5,6 +5,9 @@ use hotshade_plugin_api::policy::{Entry, EntryFlags};
 use crate::forecast::{Class, Forecast};
 
 pub const NEVER: u32 = u32::MAX;
+/// An entry that every frame draws would miss in each of them, and one of a scene just left only once. So the worth of
+/// those drawn in this frame, and in the last, rises by up to these multiples as their next use becomes certain.
+const IN_SCENE: [f32; 2] = [4.0, 1.0];
 
 #[derive(Clone, Default)]
 pub struct Node {
@@ -19,7 +22,8 @@ pub struct Node {
     pub is_pinned: bool,
     /// This session built it, so its first use costs LRU no read.
     pub was_built: bool,
-    /// When this session last used it.
+    /// When this session first used it, and last.
+    pub first_tick: u32,
     pub last_tick: u32,
     /// Its latest place on the trail, or 0.
     pub last_arrival: u64,
@@ -59,7 +63,9 @@ impl Node {
     pub fn appraise(&mut self, forecast: &Forecast, tick: u32, byte_price: f32) -> Class {
         let idle = (self.last_tick != NEVER).then(|| tick - self.last_tick);
         let class = forecast.classify(idle, self.vote, self.steps_used + f32::from(self.is_used_in_step));
-        self.worth = forecast.rate(class) * (1.0 / self.bytes.max(1) as f32 + byte_price);
+        let (rate, bonus) = (forecast.rate(class), idle.and_then(|idle| IN_SCENE.get(idle as usize)).unwrap_or(&0.0));
+        let chance = rate.min(1.0);
+        self.worth = rate * (1.0 + bonus * chance * chance * chance) * (1.0 / self.bytes.max(1) as f32 + byte_price);
         (self.appraised_use, self.stamp) = (self.last_tick, self.stamp.wrapping_add(1));
         class
     }

@@ -60,7 +60,7 @@ fn a_first_session_leaves_it_to_lru_until_that_has_missed() {
     let mut cache = session(&[]);
     cache.announce(EventKind::BUDGET_CHANGED, 10_000);
     let mut lap = || {
-        for index in 0..20 {
+        for index in (0..20).flat_map(|index| [index; 4]) {
             cache.draw(index);
             cache.frame();
         }
@@ -69,4 +69,15 @@ fn a_first_session_leaves_it_to_lru_until_that_has_missed() {
     };
     assert_eq!(lap(), []);
     assert!(lap().iter().any(|item| item.kind == AdviceKind::EVICT));
+}
+
+#[test]
+fn a_first_session_gives_up_a_scan_before_what_it_came_back_to() {
+    let mut cache = session(&[]);
+    for index in [0, 1, 2, 3, 0, 1, 2, 3, 20, 21, 22] {
+        cache.draw(index);
+        cache.frame();
+    }
+    cache.announce(EventKind::NEED_ROOM, 2000);
+    assert_eq!(cache.advised(AdviceKind::EVICT), [20, 21]);
 }

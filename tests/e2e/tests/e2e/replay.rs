@@ -58,3 +58,23 @@ fn prefetch_beats_lru_within_twice_its_reads_where_sizes_differ_wildly() {
     let share = |key: &str| outcome["arms"][0][key].as_f64().unwrap() / outcome["arms"][1][key].as_f64().unwrap();
     assert!(share("reloads") < 0.6 && share("bytes_read") <= 2.0, "{outcome}");
 }
+
+/// Memory holds either scene and most of the other. Giving up the scene on screen would cost a reload in every frame.
+#[test]
+fn prefetch_keeps_the_scene_on_screen_before_a_hub_that_is_drawn_more_often() {
+    let mut trace = String::from("{\"format\":\"hotshade-trace/1\"}\n");
+    for frame in 0..110 {
+        let (t, area) = (frame * 16_667, if frame / 5 % 2 == 0 { 0 } else { [1, 2, 3, 4, 5, 2, 6, 7, 1, 4, 3][frame / 10] });
+        let entry = |(at, id)| {
+            let t = t + at * 200;
+            format!("{{\"t\":{t},\"event\":\"use\",\"id\":\"{id}\",\"kind\":\"spirv\",\"bytes\":40000}}\n")
+        };
+        trace.extend((area * 50..area * 50 + 50).enumerate().map(entry));
+        trace += &format!("{{\"t\":{},\"event\":\"frame\"}}\n", t + 16_600);
+    }
+    let file = tempfile::NamedTempFile::new().unwrap();
+    fs::write(&file, trace).unwrap();
+    let arguments = ["--memory-budget", "3200000", "--policy", "prefetch", "lru"];
+    let outcome = e2e::json(e2e::hotshade().arg("replay").arg(file.path()).args(arguments));
+    assert!(outcome["arms"][0]["reloads"].as_u64() < outcome["arms"][1]["reloads"].as_u64(), "{outcome}");
+}
