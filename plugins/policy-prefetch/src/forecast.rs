@@ -107,8 +107,13 @@ impl Forecast {
             let later = if ageing.contains(&class) { self.situations[class + VOTE_CLASSES].outlook } else { 0.0 };
             self.situations[class].outlook = self.situations[class].value.max(later * DISCOUNT);
         }
-        for (class, weight) in self.shares.iter_mut().enumerate() {
-            fit(weight, 1.0 / (1.0 + (class % RARITIES) as f32 / 3.0));
+        // As a session grows, new entries keep landing in rarities that have no evidence yet. Each takes after the last.
+        for (group, weights) in self.shares.chunks_mut(RARITIES).enumerate() {
+            let mut guess = 1.0;
+            for (rarity, weight) in weights.iter_mut().enumerate() {
+                fit(weight, guess);
+                guess = weight.value * if group == 0 { 1.0 } else { (3 + rarity) as f32 / (4 + rarity) as f32 };
+            }
         }
     }
 
