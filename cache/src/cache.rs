@@ -140,9 +140,9 @@ impl Cache {
     /// Lets a resident entry leave memory as soon as it is neither pinned nor waiting to be written.
     pub fn release(&self, key: &Key) {
         let mut locked = self.shared.lock_now();
-        if let Some(index) = locked.find(key).filter(|&index| locked.ledger.rows[index as usize].is(flag::RESIDENT)) {
-            locked.ledger.row(index).set(flag::RELEASED, true);
-            locked.reconsider(index);
+        if let Some(index) = locked.find(key) {
+            locked.record(Step::Release(index));
+            locked.release(index);
             locked.settle();
         }
     }

@@ -120,6 +120,13 @@ pub(crate) trait World: Sized {
         Ok(())
     }
 
+    /// The host has no more use for a resident entry.
+    fn release(&mut self, index: u32) {
+        let row = self.ledger().row(index);
+        row.set(flag::RELEASED, row.is(flag::RESIDENT));
+        self.reconsider(index);
+    }
+
     /// Does what had to wait for the entry's write or its pins.
     fn reconsider(&mut self, index: u32) {
         if self.ledger().row(index).is(flag::RELEASED) {

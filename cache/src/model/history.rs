@@ -32,6 +32,8 @@ pub(crate) enum Step {
     /// The live cache has seen the entry's size, or its cost.
     Measured(u32),
     Remove(u32),
+    /// The host let go of an entry, whatever the policy would say.
+    Release(u32),
     Frame,
     Budget(u64),
     /// How long the next use waited, in microseconds.
@@ -44,7 +46,7 @@ impl Step {
     pub fn index(self) -> Option<u32> {
         match self {
             Step::Use { index, .. } | Step::Register { index, .. } => Some(index),
-            Step::Supply(index) | Step::Measured(index) | Step::Remove(index) => Some(index),
+            Step::Supply(index) | Step::Measured(index) | Step::Remove(index) | Step::Release(index) => Some(index),
             Step::Time(_) | Step::Frame | Step::Budget(_) | Step::Stall(_) | Step::Mark(_) => None,
         }
     }
@@ -62,6 +64,7 @@ impl Step {
             Step::Budget(bytes) => (9, Some(bytes)),
             Step::Stall(time) => (10, Some(time)),
             Step::Mark(number) => (11, Some(number)),
+            Step::Release(_) => (12, None),
         };
         put(out, u64::from(self.index().unwrap_or(0)) << 4 | code);
         value.into_iter().for_each(|value| put(out, value));
@@ -81,7 +84,8 @@ impl Step {
             8 => Step::Frame,
             9 => Step::Budget(take(bytes)?),
             10 => Step::Stall(take(bytes)?),
-            _ => Step::Mark(take(bytes)?),
+            11 => Step::Mark(take(bytes)?),
+            _ => Step::Release(index),
         })
     }
 }
@@ -197,7 +201,7 @@ impl Summary {
                 }
             }
             Step::Supply(index) if self.announce(index) => step.write(&mut self.announced),
-            Step::Remove(index) => self.used.remove(index),
+            Step::Remove(index) | Step::Release(index) => self.used.remove(index),
             Step::Frame => self.frames += 1,
             Step::Budget(bytes) => self.budget = Some(bytes),
             Step::Supply(_) | Step::Measured(_) | Step::Stall(_) | Step::Mark(_) => {}

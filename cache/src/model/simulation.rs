@@ -164,6 +164,7 @@ impl Simulation {
                 let _ = self.evict(index);
                 self.ledger.emit(EventKind::REMOVED, index, 0);
             }
+            Step::Release(index) => self.release(index),
             Step::Frame => self.end_frame(),
             Step::Budget(bytes) => self.set_budget(bytes),
             Step::Measured(_) | Step::Stall(_) | Step::Mark(_) => {}

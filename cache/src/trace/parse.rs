@@ -158,6 +158,10 @@ impl Parser {
                 let index = self.entry(line)?;
                 self.ops.push(Op::Supply(index));
             }
+            "hotshade_release" => {
+                let index = self.entry(line)?;
+                self.ops.push(Op::Release(index));
+            }
             "frame" => {
                 self.summary.frames += 1;
                 self.advance(line)?;

@@ -119,6 +119,7 @@ impl Recorder {
             Step::Register { .. } => "register",
             Step::Remove(_) => "unregister",
             Step::Supply(_) => "hotshade_supply",
+            Step::Release(_) => "hotshade_release",
             _ if news == 0 => return,
             _ if row.build_us > 0 => "built",
             _ => "hotshade_loaded",

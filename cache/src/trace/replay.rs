@@ -230,6 +230,7 @@ impl<'a> Replay<'a> {
                 Op::Unregister { index, discard: true } => simulation.play(Step::Remove(index)),
                 Op::Unregister { index, discard: false } => simulation.withdraw(index),
                 Op::Supply(index) => simulation.play(Step::Supply(index)),
+                Op::Release(index) => simulation.play(Step::Release(index)),
                 Op::Budget(bytes) if self.arm.budget.is_none() => simulation.play(Step::Budget(bytes)),
                 Op::Budget(_) => {}
                 Op::Seal => simulation.seal(),

@@ -35,6 +35,7 @@ pub(super) enum Op {
         discard: bool,
     },
     Supply(u32),
+    Release(u32),
     /// With its time as it was recorded.
     Frame(u64),
     Mark(Box<str>),

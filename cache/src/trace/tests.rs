@@ -273,6 +273,10 @@ fn recorded_sessions_replay_to_the_live_counts() {
                         Ok::<_, Infallible>(())
                     })
                     .unwrap();
+                if random.u8(..4) == 0 {
+                    cache.flush(LONG).unwrap();
+                    cache.release(&key);
+                }
                 cache.end_frame();
                 assert!(!String::from_utf8_lossy(&fs::read(&path).unwrap()).contains(&format!("{:x}", key.id())));
             }

@@ -44,6 +44,7 @@ fn play(folder: &Path, name: &str, history_bytes: u64) -> Title {
     let mut random = fastrand::Rng::with_seed(3);
     for frame in 0..40 {
         (0..12).for_each(|_| fetch(frame / 2 + random.u64(..25), random.usize(..2), false));
+        cache.release(&title.key(frame / 2 + random.u64(..25)));
         cache.end_frame();
     }
     title

@@ -29,6 +29,7 @@ mod track;
 use std::sync::{Arc, OnceLock, Weak};
 
 use hotshade_cache::Cache;
+use hotshade_plugin_api::policy::Slot;
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
@@ -150,13 +151,28 @@ fn conduct(section: toml::Table, host: &Host, wanted: &Weak<OnceLock<Outcome>>) 
     let subject = Subject::of(&design.arms, &host.plugins.status())?;
     design.check(&subject)?;
     let wanted = || wanted.strong_count() > 0;
-    let report = match design.method {
+    let setting = describe_setting(subject.slots(), &host.plugins, Some(host.cache.config().memory_budget));
+    let mut report = match design.method {
         Method::Shadow => shadow::run(&design, subject.slots(), host, &wanted),
         Method::Split => split::run(&design, host, &wanted),
         Method::Paired => paired::run(&design, &subject, host, &wanted),
         method => Err(format!("{method} does not run inside a host; use `hotshade ab`")),
+    }?;
+    report.notes.extend((design.method != Method::Paired).then_some(setting));
+    Ok(Report { session: Some(host.recorder.session()), ..report })
+}
+
+/// What arms in `slots` have in common, which a reader needs to repeat the experiment. No `budget` is the recorded one.
+fn describe_setting(slots: &[Slot], plugins: &Plugins, budget: Option<u64>) -> String {
+    let budget = match budget {
+        None => "the recorded memory budget".into(),
+        Some(u64::MAX) => "no memory budget at the start".into(),
+        Some(bytes) => format!("a memory budget of {} at the start", Unit::Bytes.show(bytes as f64)),
     };
-    Ok(Report { session: Some(host.recorder.session()), ..report? })
+    let active = plugins.current();
+    let others = active.policies.iter().filter(|(slot, _)| !slots.contains(slot));
+    let others: String = others.map(|(slot, policy)| format!("; {} for {}", policy.name, slot.name())).collect();
+    format!("All arms had {budget}{others}.")
 }
 
 /// Each arm's policy.

@@ -152,9 +152,9 @@ pub(super) fn percent(share: f64) -> String {
     format!("{}%", if percent < 10.0 { (10.0 * percent).round() / 10.0 } else { percent.round() })
 }
 
-/// An option's value is a user's text, and must not steer the terminal.
+/// An option's value is a user's text, and must not steer the terminal, or turn the text after it round.
 pub(super) fn one_line(text: &str) -> String {
-    text.replace(char::is_control, " ")
+    text.replace(|c: char| c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}'), " ")
 }
 
 fn escape(text: &str) -> String {
@@ -185,8 +185,8 @@ machine: a box";
 
     #[test]
     fn a_name_stays_text() {
-        let report = report(["a:x=<b>|*\n\x1b[2J", "b"], [2.0, 1.0], 100);
+        let report = report(["a:x=<b>|*\u{202e}\x1b[2J", "b"], [2.0, 1.0], 100);
         assert!(report.markdown().contains("|  | a:x=\\<b\\>\\|\\*  \\[2J | b | difference | basis |\n| --- "));
-        assert!(!report.text().contains('\x1b'));
+        assert!(!report.text().contains(['\x1b', '\u{202e}']));
     }
 }

@@ -11,7 +11,7 @@ use super::report::{ArmReport, Basis, Report};
 use super::session::Session;
 use super::soundness::Subject;
 use super::track::{self, Track};
-use super::{check_standing, policies_of};
+use super::{check_standing, describe_setting, policies_of};
 use crate::plugins::Plugins;
 
 /// Compares the design's arms, with the active policies in the other slots. With no `budget`, it is as recorded.
@@ -33,7 +33,8 @@ pub fn run(
         }))
     };
     let arms = design.arms.iter().zip(&policies).map(|(arm, policy)| ArmReport::of_policy(arm, policy)).collect();
-    let report = compare(design, subject.slots(), &trace, arms, &[budget], &seat)?;
+    let mut report = compare(design, subject.slots(), &trace, arms, &[budget], &seat)?;
+    report.notes.push(describe_setting(subject.slots(), plugins, budget));
     check_standing(policies.iter().chain(active.policies.iter().map(|(_, policy)| policy)), plugins)?;
     Ok(report)
 }

@@ -157,7 +157,7 @@ impl Report {
         frames: u64,
         mut arms: Vec<ArmReport>,
         observed: &[Observed],
-        notes: Vec<String>,
+        mut notes: Vec<String>,
     ) -> Result<Self, String> {
         let Design { method, metric, .. } = *design;
         for (at, arm) in arms.iter_mut().enumerate() {
@@ -172,6 +172,7 @@ impl Report {
         let deciding = (observed.iter().find(|quantity| quantity.name == metric.to_string()))
             .ok_or_else(|| format!("the {method} method does not observe {metric}"))?;
         let (verdict, summary) = conclude(&arms, deciding);
+        notes.extend(price(&arms, deciding, observed));
         let (extent, machine, command) = (format!("{frames} frames"), machine::describe(), String::new());
         let (marks, session) = Default::default();
         Ok(Self { verdict, summary, method, metric, extent, frames, arms, marks, session, machine, command, notes })
@@ -211,6 +212,18 @@ fn conclude(arms: &[ArmReport], deciding: &Observed) -> (String, String) {
             (better.clone(), format!("{better} is {rank}: its {metric} figure is {ground}."))
         }
     }
+}
+
+/// The figures in which the winner loses to its nearest rival, by the same rule.
+fn price(arms: &[ArmReport], deciding: &Observed, observed: &[Observed]) -> Option<String> {
+    let (best, rival, ruling) = stats::judge(&deciding.arms);
+    let loses = |quantity: &&Observed| {
+        stats::judge(&[quantity.arms[best].clone(), quantity.arms[rival].clone()]) == (1, 0, Ruling::Better)
+    };
+    let lost: Vec<_> = observed.iter().filter(loses).map(|quantity| quantity.name).collect();
+    let (better, worse) = (&arms[best].name, &arms[rival].name);
+    (ruling == Ruling::Better && !lost.is_empty())
+        .then(|| format!("The price: {better} does worse than {worse} in {}.", lost.join("; ")))
 }
 
 #[cfg(test)]

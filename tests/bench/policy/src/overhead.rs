@@ -110,7 +110,8 @@ impl Stage {
         })?)
     }
 
-    /// The demo's frame is its median with real dispatches, once the driver has compiled them, and with no pacing.
+    /// The demo's frame is its median with real dispatches, once the driver has compiled them, less the sleep that paces
+    /// it. It is paced as the timed frames are, since work that follows a sleep starts on cold caches.
     fn time_demo(&mut self) -> Result<()> {
         self.demo = Some(Demo::new());
         let plugins = tempfile::tempdir()?;
@@ -122,9 +123,12 @@ impl Stage {
             demo.draw(&runtime, frame);
             began.elapsed().as_secs_f64() * 1e6
         };
-        let times: Vec<f64> = (0..4 * FRAMES).map(&mut time).collect();
-        self.frame_us = median(times[FRAMES as usize..].into());
-        eprintln!("the demo runs on {}", demo.executor.name());
+        let unpaced: Vec<f64> = (0..2 * FRAMES).map(&mut time).collect();
+        let mut times = Vec::new();
+        (0..2 * FRAMES).for_each(|frame| paced(|| times.push(time(frame))));
+        self.frame_us = median(times);
+        let (device, unpaced_us) = (demo.executor.name(), median(unpaced[FRAMES as usize..].into()));
+        eprintln!("the demo runs on {device}, where a frame with no pacing takes {unpaced_us:.0} us");
         runtime.shutdown(LONG);
         Ok(())
     }

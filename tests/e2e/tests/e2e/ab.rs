@@ -42,7 +42,14 @@ fn a_module_is_dropped_in_compared_and_swapped_in() {
     let mut three = title.command(&["ab", "keep-all", "lru", "spirv-eviction", "--metric", "memory", "--seconds", "0"]);
     assert_eq!(json(three.arg("--report").arg(&page))["verdict"], "spirv-eviction");
     let page = fs::read_to_string(page).unwrap();
-    for part in ["Memory over time", "frame over time", "against budget", "p99", "title: the hotshade demo"] {
+    for part in [
+        "Memory over time",
+        "frame over time",
+        "against budget",
+        "p99",
+        "128 KiB at the start; eager for prepare",
+        "title: the hotshade demo",
+    ] {
         assert!(page.contains(part), "{part}: {page}");
     }
     assert!(!page.contains(title.plugins().to_str().unwrap()));
@@ -159,6 +166,8 @@ fn a_trace_is_compared_with_no_host() {
     let report = run("ab keep-all spirv-eviction --trace trace --metric memory");
     assert_eq!([&report["method"], &report["verdict"]], ["replay", "spirv-eviction"]);
     assert_eq!(report["arms"][0]["figures"][0]["value"], 50_000.0);
+    let price = "The price: spirv-eviction does worse than keep-all in stall; reloads; bytes-read.";
+    assert!(report["notes"].as_array().unwrap().contains(&price.into()), "{report:#}");
     assert_eq!(run("ab keep-all spirv-eviction --trace trace")["verdict"], "keep-all");
     assert_eq!(run("ab lru lru --trace trace --memory-budget 20kB")["verdict"], "inconclusive");
 

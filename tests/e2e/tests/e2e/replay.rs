@@ -64,7 +64,8 @@ fn prefetch_beats_lru_within_twice_its_reads_where_sizes_differ_wildly() {
 fn prefetch_keeps_the_scene_on_screen_before_a_hub_that_is_drawn_more_often() {
     let mut trace = String::from("{\"format\":\"hotshade-trace/1\"}\n");
     for frame in 0..110 {
-        let (t, area) = (frame * 16_667, if frame / 5 % 2 == 0 { 0 } else { [1, 2, 3, 4, 5, 2, 6, 7, 1, 4, 3][frame / 10] });
+        let (t, area) =
+            (frame * 16_667, if frame / 5 % 2 == 0 { 0 } else { [1, 2, 3, 4, 5, 2, 6, 7, 1, 4, 3][frame / 10] });
         let entry = |(at, id)| {
             let t = t + at * 200;
             format!("{{\"t\":{t},\"event\":\"use\",\"id\":\"{id}\",\"kind\":\"spirv\",\"bytes\":40000}}\n")

@@ -39,13 +39,14 @@ struct Findings {
     /// Of each call, that of the quicker twin counts, since a busy machine only ever adds to it.
     time: Duration,
     differed: bool,
-    saved: Vec<u8>,
+    /// Each twin goes on from its own state, since chance can get into that too.
+    saved: [Vec<u8>; 2],
 }
 
 /// Two instances that are told the same, and so must say the same.
 struct Twins {
     twins: [Box<dyn Policy>; 2],
-    /// What to start from, in place of the cache's state.
+    /// What to start from, in place of what they saved.
     state: Option<Vec<u8>>,
     findings: Arc<Mutex<Findings>>,
 }
@@ -55,9 +56,9 @@ impl Policy for Twins {
         self.twins[0].serves(slot)
     }
 
-    fn start(&mut self, slot: Slot, state: &[u8]) -> Interest {
-        let [first, second] =
-            self.twins.each_mut().map(|twin| twin.start(slot, self.state.as_deref().unwrap_or(state)));
+    fn start(&mut self, slot: Slot, _: &[u8]) -> Interest {
+        let saved = self.findings.lock().saved.clone();
+        let [first, second] = [0, 1].map(|at| self.twins[at].start(slot, self.state.as_ref().unwrap_or(&saved[at])));
         self.findings.lock().differed |= first != second;
         first
     }
@@ -77,9 +78,10 @@ impl Policy for Twins {
     }
 
     fn save(&mut self) -> Vec<u8> {
-        let saved = self.twins[0].save();
+        let saved = self.twins.each_mut().map(|twin| twin.save());
         self.findings.lock().saved.clone_from(&saved);
-        saved
+        let [first, _] = saved;
+        first
     }
 }
 
@@ -149,7 +151,7 @@ impl<'a> Trial<'a> {
 fn advises_soundly(subject: &Subject, slot: Slot) -> Result<(Vec<u8>, String)> {
     let trial = Trial::new(subject, slot)?;
     (1..=SESSIONS).try_for_each(|number| trial.session(&format!("session {number}"), number, FRAMES, None))?;
-    let Findings { events, advice, time, saved, .. } = std::mem::take(&mut *trial.findings.lock());
+    let Findings { events, advice, time, saved: [saved, _], .. } = std::mem::take(&mut *trial.findings.lock());
     let tried = format!("{events} events in {SESSIONS} sessions took {time:.1?}, and got {advice} pieces of advice");
     Ok((saved, format!("{tried}, all valid and the same from two instances")))
 }

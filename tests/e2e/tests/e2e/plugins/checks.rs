@@ -81,6 +81,7 @@ fn each_fault_of_a_policy_is_named() {
         ("panic-in-run", "advises soundly as residency", "as asked"),
         ("invalid", "advises soundly as residency", "invalid"),
         ("fickle", "advises soundly as residency", "advised differently"),
+        ("fickle-state", "advises soundly as residency", "advised differently"),
         ("slow", "advises soundly as residency", "too slow"),
         ("trusts-state", "takes any saved state", "as asked"),
     ];
