@@ -3,6 +3,7 @@
 mod device;
 mod files;
 mod flow;
+mod helpers;
 mod ops;
 mod random;
 

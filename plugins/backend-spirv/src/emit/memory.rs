@@ -84,7 +84,7 @@ impl<'w> Emitter<'_, 'w> {
         }
         let result = values::type_of(inst.ty);
         let result = if is_read && self.wants_float(value) { result.float() } else { result };
-        Some(self.routines.call(w, (inst.op, inst.immediate), place, result, &arguments))
+        Some(self.call_access(value, place, result, &arguments))
     }
 
     /// Describes a place, and adds the arguments that say where it is.

@@ -157,10 +157,13 @@ impl<'w> Emitter<'_, 'w> {
             }
             Op::LOW | Op::HIGH => self.values.get(operands[0], copy).half((inst.op == Op::HIGH).into()),
             Op::EXTRACT => self.word_of(operands[0], index, copy),
-            Op::DRAW_WORD => self.draw_word(index),
+            Op::DRAW_WORD => {
+                let word = self.draw_word(index);
+                if self.choice.lent.loan(value).is_some() { self.over_quad(word, |a, b| a | b) } else { word }
+            }
             Op::DRAW_WORD_AT => {
                 let number = self.values.int(operands[0], copy);
-                self.routines.call(w, (inst.op, 0), Place::default(), Ty::U32, &[number])
+                self.call_access(value, Place::default(), Ty::U32, &[number])
             }
             Op::INPUT | Op::INTERPOLATE | Op::BARYCENTRIC | Op::COEFFICIENT => self.input(value)?,
             Op::CLOCK => {

@@ -7,7 +7,10 @@ use hotshade_plugin_api::ir::{Op, Stage, Value};
 use rspirv::spirv::{Capability, Op as Spv, Scope};
 
 use super::Emitter;
-use crate::spirv::Expr;
+use super::memory::Arguments;
+use crate::mapping::Loan;
+use crate::routine::Place;
+use crate::spirv::{Expr, Ty};
 
 impl<'w> Emitter<'_, 'w> {
     /// One copy of [`Op::QUAD_SHUFFLE`] or [`Op::WHOLE_QUADS`].
@@ -40,6 +43,32 @@ impl<'w> Emitter<'_, 'w> {
         }
     }
 
+    /// Calls the routine of an access. Where a helper would get zero from it, the quad's pixels load for it.
+    pub(super) fn call_access(&mut self, value: Value, place: Place, result: Ty, arguments: &[Expr<'w>]) -> Expr<'w> {
+        let (w, inst) = (self.w, &self.function[value]);
+        let Some(loan) = self.choice.lent.loan(value) else {
+            return self.routines.call(w, (inst.op, inst.immediate), place, result, arguments);
+        };
+        let load = |emitter: &mut Self, arguments: &[Expr<'w>]| {
+            let own = emitter.routines.call(w, (inst.op, inst.immediate), place, result.int(), arguments);
+            emitter.over_quad(own, |a, b| a | b)
+        };
+        if loan == Loan::Shared {
+            return load(self, arguments);
+        }
+        let loaded = [0, 1, 2, 3].map(|pixel| {
+            let mut theirs = Arguments::new(w);
+            arguments.iter().for_each(|argument| theirs.push(self.of_pixel(*argument, w.u32(pixel))));
+            load(self, &theirs)
+        });
+        let own = self.layout.invocation(w);
+        let word = |index| {
+            let of = |pixel: u32| loaded[pixel as usize].part(index);
+            (1..4).fold(of(0), |chosen, pixel| own.equals(pixel).select(of(pixel), chosen))
+        };
+        w.vector(&(0..result.components().1).map(word).collect::<Vec<_>>())
+    }
+
     fn in_quad(&self, op: Spv, own: Expr<'w>, which: u32) -> Expr<'w> {
         self.w.need(Capability::GroupNonUniformQuad);
         self.w.op(op, own.ty, &[self.w.u32(Scope::Subgroup as u32), own, self.w.u32(which)])
@@ -64,6 +93,11 @@ impl<'w> Emitter<'_, 'w> {
         let of = |pixel| self.in_quad(Spv::GroupNonUniformQuadBroadcast, own, pixel);
         match pixel.constant() {
             _ if own.constant().is_some() => own,
+            // Subgroup operations on 64 bits would take another feature.
+            _ if own.ty.is_wide() => {
+                let [low, high] = [0, 1].map(|half| self.of_pixel(own.half(half), pixel));
+                self.w.pack(own.ty, low, high)
+            }
             Some(pixel) => of(pixel as u32),
             None => (1..4).fold(of(0), |chosen, other| pixel.equals(other).select(of(other), chosen)),
         }

@@ -15,6 +15,7 @@ mod agreement;
 mod detour;
 mod formula;
 mod known;
+mod lending;
 mod order;
 mod own_path;
 mod spread;
@@ -22,12 +23,13 @@ mod wave;
 
 use std::cell::OnceCell;
 
-use hotshade_plugin_api::compile::{Mapping, Target};
+use hotshade_plugin_api::compile::{Feature, Mapping, Target};
 use hotshade_plugin_api::ir::analysis::{Dominators, Flow, Uniformity};
 use hotshade_plugin_api::ir::{Function, Lanes, Op, Stage, Value};
 
 pub(crate) use address::Footprint;
 pub(crate) use known::KnownMasks;
+pub(crate) use lending::{Lent, Loan};
 pub(crate) use wave::WaveLayout;
 
 use crate::usage::Usage;
@@ -102,6 +104,7 @@ pub(crate) struct Choice {
     /// Helpers must know that they are helpers, since pixels can see what they compute.
     pub(crate) sees_helpers: bool,
     pub(crate) known: KnownMasks,
+    pub(crate) lent: Lent,
     /// The accesses that all of a wave's lanes must reach before any goes on, sorted.
     pub(crate) meetings: Vec<Value>,
     /// The barriers, fences and meetings that no write to a buffer can precede, sorted.
@@ -137,17 +140,32 @@ pub(crate) fn choose(function: &Function, flow: &Flow, target: &Target, allow_on
     let is_compute = function.stage == Stage::COMPUTE;
     let meetings = if is_compute { order::meetings(function, flow, &usage) } else { Vec::new() };
     let before_writes = order::before_writes(function, flow, &usage, &meetings);
+    let starves_helpers = function.stage == Stage::PIXEL && target.has(Feature::LAVAPIPE);
+    let lend = |usage: &Usage, alone| match starves_helpers {
+        true => Lent::new(function, flow, usage, alone),
+        false => Lent::default(),
+    };
     // In a draw, a lone lane would miss what the spare lanes write to the LDS.
     if allow_one_lane
         && (is_compute || !function.may_have(Op::SHARED) || function.placed().all(|(_, inst)| inst.op != Op::SHARED))
     {
         let dominators = Dominators::new(function, flow);
         let subject = Subject { function, flow, dominators: &dominators, uniformity: &uniformity, usage: &usage };
-        match prove_lanes_independent(subject, &meetings) {
+        let lent = lend(&usage, true);
+        match prove_lanes_independent(subject, &meetings, &lent) {
             Ok(known) => {
                 let (layout, sees_helpers) = (WaveLayout::one_lane(function), !is_compute && subject.has_helpers());
                 usage.drop_known(function, &known);
-                return Choice { layout, usage, copies: Copies::Never, sees_helpers, known, meetings, before_writes };
+                return Choice {
+                    layout,
+                    usage,
+                    copies: Copies::Never,
+                    sees_helpers,
+                    known,
+                    lent,
+                    meetings,
+                    before_writes,
+                };
             }
             Err(Obstacle { reason, at }) => {
                 let (mapping, inst) = (Mapping::ONE_LANE, &function[at]);
@@ -162,11 +180,11 @@ pub(crate) fn choose(function: &Function, flow: &Flow, target: &Target, allow_on
         let spread = Spread::new(function, flow, &usage);
         (WaveLayout::of_draw(function, spread.is_needed()), Copies::AsSpread(spread))
     };
-    let (sees_helpers, known) = (function.stage == Stage::PIXEL, KnownMasks::default());
-    Choice { layout, usage, copies, sees_helpers, known, meetings, before_writes }
+    let (sees_helpers, known, lent) = (function.stage == Stage::PIXEL, KnownMasks::default(), lend(&usage, false));
+    Choice { layout, usage, copies, sees_helpers, known, lent, meetings, before_writes }
 }
 
-fn prove_lanes_independent(subject: Subject<'_>, meetings: &[Value]) -> Result<KnownMasks, Obstacle> {
+fn prove_lanes_independent(subject: Subject<'_>, meetings: &[Value], lent: &Lent) -> Result<KnownMasks, Obstacle> {
     let Subject { function, flow, .. } = subject;
     let mut path = own_path::follow(subject)?;
     let divergent = detour::check(subject, &mut path)?;
@@ -178,7 +196,7 @@ fn prove_lanes_independent(subject: Subject<'_>, meetings: &[Value]) -> Result<K
     if let Some(at) = meetings.iter().copied().find(|access| !one_wave() || parted(*access)) {
         return Err(Obstacle { reason: "relies on the order of another lane's access", at });
     }
-    if let Some(at) = path.gatherings.iter().copied().find(|gathering| parted(*gathering)) {
+    if let Some(at) = path.gatherings.iter().copied().chain(lent.loads()).find(|gathering| parted(*gathering)) {
         return Err(Obstacle { reason: "lies where lanes may have parted", at });
     }
     Ok(path.known)
