@@ -53,9 +53,16 @@ impl Picture {
         ))
     }
 
+    /// Saves it in a folder, under its own name.
+    pub fn save(&self, memory: &Memory, folder: &Path) -> Result<PathBuf> {
+        let file = folder.join(format!("{}.png", self.name));
+        fs::create_dir_all(folder).with_context(|| format!("{}: cannot make the folder", folder.display()))?;
+        self.save_as(memory, &file).map(|()| file)
+    }
+
     /// Shows red, green and blue from 0 to 1, and integers from 0 to the greatest. A lone channel is grey. Alpha is left
     /// out, since targets hold all sorts of things in it.
-    pub fn save(&self, memory: &Memory, folder: &Path) -> Result<PathBuf> {
+    pub fn save_as(&self, memory: &Memory, file: &Path) -> Result<()> {
         let layout = self.format.layout();
         let bytes = memory.get(self.range.start, self.range.end - self.range.start)?;
         let numbers = || bytes.chunks(usize::from(layout.widths[0] / 8)).map(|bytes| number(bytes, layout.kind));
@@ -73,10 +80,7 @@ impl Picture {
         let mut encoder = png::Encoder::new(&mut encoded, self.size[0], self.size[1]);
         encoder.set_color(color);
         encoder.write_header()?.write_image_data(&levels)?;
-        let file = folder.join(format!("{}.png", self.name));
-        fs::create_dir_all(folder).with_context(|| format!("{}: cannot make the folder", folder.display()))?;
-        fs::write(&file, encoded).with_context(|| format!("{}: cannot write", file.display()))?;
-        Ok(file)
+        fs::write(file, encoded).with_context(|| format!("{}: cannot write", file.display()))
     }
 }
 

@@ -48,23 +48,27 @@ pub fn programs() -> &'static [Program] {
 }
 
 /// The fixture is part of the build, so a malformed one is a bug that any test shows.
-struct Reader(&'static [u8]);
+pub(crate) struct Reader(pub &'static [u8]);
 
 impl Reader {
-    fn word(&mut self) -> u32 {
+    pub fn word(&mut self) -> u32 {
         let (word, rest) = self.0.split_first_chunk().expect("the fixture is whole");
         self.0 = rest;
         u32::from_le_bytes(*word)
     }
 
-    fn chunk(&mut self) -> &'static [u8] {
+    pub fn chunk(&mut self) -> &'static [u8] {
         let length = self.word() as usize;
         self.0.split_off(..length).expect("the fixture is whole")
     }
 
+    pub fn text(&mut self) -> &'static str {
+        str::from_utf8(self.chunk()).expect("names are text")
+    }
+
     fn program(&mut self) -> Program {
         Program {
-            name: str::from_utf8(self.chunk()).expect("names are text"),
+            name: self.text(),
             instructions: self.word(),
             wave: self.word(),
             rsrc1: self.word(),

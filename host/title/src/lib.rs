@@ -2,10 +2,12 @@
 //!
 //! A [`Program`] is RDNA code that Mesa's ACO compiled from our GLSL, with the results that the GLSL gave on lavapipe.
 //! A [`Shader`] is a program with one literal patched, and the [`Script`] says which of them each frame dispatches.
+//! The [`picture`] is what each frame draws.
 
 mod check;
 mod fixture;
 mod guest;
+pub mod picture;
 mod script;
 
 pub use check::Mismatch;

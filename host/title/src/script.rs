@@ -23,6 +23,8 @@ pub struct Script {
 impl Script {
     /// The fewest shaders that a title may have.
     pub const FEWEST_SHADERS: usize = 16;
+    /// The frames after which the play repeats.
+    pub const LAP: u64 = ROUTE.len() as u64 * FRAMES_A_VISIT;
 
     /// Casts the parts from `shaders`. Where there are too few for every part, areas share them.
     pub fn new(shaders: &[Shader]) -> Self {
@@ -40,10 +42,14 @@ impl Script {
 
     /// The shaders that a frame dispatches, in order, as indices into the list that the script was made from.
     pub fn frame(&self, frame: u64) -> impl Iterator<Item = usize> {
-        let area = ROUTE[(frame / FRAMES_A_VISIT % ROUTE.len() as u64) as usize];
+        let area = Self::area(frame);
         let own = self.cast.iter().skip(EVERYWHERE + area * IN_EACH_AREA).take(IN_EACH_AREA).enumerate();
         let seen = own.filter(move |(part, _)| *part < IN_EACH_AREA - EFFECTS || (frame + *part as u64) % 4 == 1);
         seen.map(|(_, shader)| shader).chain(self.cast.iter().take(EVERYWHERE)).copied()
+    }
+
+    pub(crate) fn area(frame: u64) -> usize {
+        ROUTE[(frame % Self::LAP / FRAMES_A_VISIT) as usize]
     }
 }
 

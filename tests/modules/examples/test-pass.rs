@@ -71,6 +71,14 @@ impl Pass for Subject {
                 }
                 return Ok(behaviour() == "wrong");
             }
+            "wrong-pixels" if function.stage == Stage::PIXEL => {
+                let values: Vec<Value> = function.blocks().flat_map(|block| function.insts(block)).collect();
+                for value in values {
+                    if let (Op::SIN, &[angle]) = (function[value].op, function.operands(value)) {
+                        function.replace(value, Op::COS, &[angle], 0);
+                    }
+                }
+            }
             "fickle" => {
                 let constant = function.add_constant(Type::B32, CALLS.fetch_add(1, Ordering::Relaxed).into());
                 let mut builder = hotshade_plugin_api::ir::Builder::new(function);

@@ -25,7 +25,7 @@ fn a_second_run_builds_nothing() {
         first["shaders"].as_u64() >= Some(2000) && first["builds"].as_u64() >= first["shaders"].as_u64(),
         "{first}"
     );
-    assert_eq!([&second["frames"], &second["mismatches"], &second["builds"]], [120, 0, 0]);
+    assert_eq!([&second["frames"], &second["pictures"], &second["mismatches"], &second["builds"]], [120, 120, 0, 0]);
 }
 
 #[test]
@@ -48,6 +48,41 @@ fn without_a_driver_every_program_runs_on_the_interpreter_and_it_says_so() {
     assert!(String::from_utf8_lossy(&output.stderr).contains("running on the interpreter"));
     let expected = format!("{}, of which 0 were wrong", hotshade_title::programs().len());
     assert!(String::from_utf8_lossy(&output.stdout).contains(&expected));
+}
+
+#[test]
+fn the_screenshot_is_checked_and_shows_the_plaza_and_each_frames_time_is_written() {
+    let folder = tempfile::tempdir().unwrap();
+    let mut play =
+        demo(&["--shaders", "16", "--frames", "2", "--screenshot", "plaza.png", "--frame-times", "times.csv"]);
+    let summary = json(play.current_dir(&folder));
+    assert_eq!([&summary["pictures"], &summary["mismatches"]], [1, 0]);
+
+    let read = |name: &str| std::fs::read(folder.path().join(name)).unwrap();
+    let mut reader = png::Decoder::new(std::io::Cursor::new(read("plaza.png"))).read_info().unwrap();
+    let mut levels = vec![0; reader.output_buffer_size().unwrap()];
+    let info = reader.next_frame(&mut levels).unwrap();
+    assert_eq!((info.width, info.height), (768, 432));
+    // Two blank pictures would agree too. The lacquer is red, the serpent green, and the toon torus blue.
+    for channel in 0..3 {
+        let leads = |pixel: &&[u8]| (1..3).all(|step| pixel[(channel + step) % 3] < pixel[channel].saturating_sub(40));
+        assert!(levels.chunks(3).filter(leads).count() > 300, "channel {channel}");
+    }
+
+    let times = String::from_utf8(read("times.csv")).unwrap();
+    let rows: Vec<Vec<u64>> =
+        times.lines().skip(1).map(|row| row.split(',').map(|it| it.parse().unwrap()).collect()).collect();
+    assert!(times.starts_with("frame,work_us,stall_us\n0,") && rows.len() == 2, "{times}");
+    assert!(rows.iter().all(|row| row[1] > row[2]) && rows[0][2] > 0, "{times}");
+}
+
+#[test]
+fn a_picture_that_cannot_be_drawn_or_saved_is_refused_before_the_play() {
+    let cause = failure(without_vulkan(&mut demo(&["--picture"])));
+    assert!(cause.contains("cannot draw the picture: no Vulkan device"), "{cause}");
+    for flag in ["--screenshot", "--frame-times"] {
+        assert!(failure(&mut demo(&[flag, "no/such/folder/file"])).contains("no/such/folder/file: cannot write"));
+    }
 }
 
 #[test]

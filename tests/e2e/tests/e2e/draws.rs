@@ -277,6 +277,29 @@ fn every_target_format_takes_its_export_and_a_target_without_one_is_left_alone()
 }
 
 #[test]
+fn a_derivative_at_a_triangles_edge_sees_what_helpers_load_and_the_way_that_they_branch() {
+    // The slope across x of: x times the buffer's first word, and times 2 more if its second is not zero.
+    let pixel = "
+        s_wqm_b64 exec, exec
+        s_buffer_load_dwordx2 s[4:5], s[0:3], 0
+        s_waitcnt lgkmcnt(0)
+        v_mul_f32 v4, s4, v2
+        s_cmp_eq_u32 s5, 0
+        s_cbranch_scc1 1
+        v_add_f32 v4, v4, v4
+        v_mov_b32 v5, v4 quad_perm:[0,0,2,2]
+        v_sub_f32 v4, v4, v5 quad_perm:[1,1,3,3]
+        exp mrt0 v4, v4, v4, v4 done vm";
+    Bench::on_both(|bench| {
+        let shaders = [bench.shader(Role::VERTEX, VERTEX), bench.shader(Role::PIXEL, pixel)];
+        bench.write(DATA + 0x100, &bytes([1.5f32.to_bits(), 1]));
+        // The last column's neighbours lie outside the target.
+        bench.cover(shaders.each_ref(), &[DATA + 0x100, 0, 8, RAW_BUFFER], [3, 1], &[(DATA, format("r32f"))]);
+        assert_eq!(bench.read(DATA, 12), bytes(floats(&[[3.0; 3]])));
+    });
+}
+
+#[test]
 fn texels_lie_where_the_linear_layout_says_in_every_dimension() {
     // 70 by 5 words: level 2 takes two rows of 256 bytes, level 1 three, and level 0 five of 512. One row: 256, 256, 512.
     const SLICE: u32 = 5 * 256 + 5 * 512;

@@ -12,6 +12,21 @@ fn a_pass_that_changes_results_fails_the_title() {
 }
 
 #[test]
+fn a_pass_that_spoils_only_some_materials_fails_the_picture_and_bisect_names_it() {
+    let (dir, failures) = (directory(), tempfile::tempdir().unwrap());
+    land(dir.path(), FILE, pass("wrong-pixels"));
+    land(dir.path(), "hotshade.toml", format!("passes = [\"{NAME}\"]"));
+    let mut demo = command(dir.path(), &["demo", "--picture", "--shaders", "16", "--frames", "1", "--save-failures"]);
+    let cause = e2e::failure(demo.arg(failures.path()));
+    assert_contains(&cause, "1 of 1 frames were wrong; the first was frame 0, the picture: ");
+    assert_contains(&cause, "pixels are not the GLSL source's");
+
+    let saved = |name: &str| failures.path().join(name);
+    assert_ne!(std::fs::read(saved("picture.png")).unwrap(), std::fs::read(saved("picture-expected.png")).unwrap());
+    assert_contains(&e2e::failure(command(dir.path(), &["bisect"]).arg(saved("picture-toon.json"))), NAME);
+}
+
+#[test]
 fn an_arm_that_panics_gives_no_verdict() {
     let mut title = e2e::Demo::start_with(|demo, dir| {
         demo.args(["--shaders", "16"]);
