@@ -14,7 +14,7 @@ use super::live::Found;
 use super::prewarm::{Run, Scope};
 use super::recipe::{Ingredient, Recipe};
 use super::store::Shared;
-use super::{Method, decode};
+use super::{Counters, Method, decode};
 use crate::runtime::{Error, Purpose};
 
 pub struct Walk {
@@ -82,9 +82,10 @@ impl Walk {
             return Err(Error::Invalid("a run has ended within it".into()));
         }
         // One that cannot stay on the device is made only to be stored, or because stored ones are being rejected.
-        let counters = maker.counters();
-        let is_trusted = counters.rejected == 0 && self.run.scope == Scope::Used;
-        if is_full && (counters.method == Method::None || (is_trusted && services.cache().size(&key).is_some())) {
+        let is_needless = |counters: Counters| {
+            counters.method == Method::None || (counters.rejected == 0 && services.cache().size(&key).is_some())
+        };
+        if is_full && self.run.scope == Scope::Used && is_needless(maker.counters()) {
             return Ok(());
         }
         for part in &mut whole.parts {

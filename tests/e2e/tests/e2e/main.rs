@@ -6,6 +6,7 @@ mod demo;
 mod draws;
 mod executors;
 mod jobs;
+mod pipelines;
 #[cfg(target_os = "linux")]
 mod plugins;
 mod replay;
