@@ -96,6 +96,14 @@ fn a_missing_feature_names_the_instruction_that_wants_it() {
 }
 
 #[test]
+fn a_wide_atomic_on_an_image_is_refused_at_its_instruction() {
+    let body = "%image = image 0, 0, 0, 0, 0, 0, 0, 0\n%texel = texel %image, %a, %b, 0, 0 [2d]
+        %old = atomic %texel, 1L, 1L, true [umax] @0x40\nend";
+    let error = run(&case_of(&program(body, 32, 1), 9), USUAL).err().unwrap();
+    assert!(error.contains("at +0x40: 64-bit atomics on images are not supported"), "{error}");
+}
+
+#[test]
 fn lanes_that_contend_for_a_word_each_get_another_old_value() {
     let body = "%counter = element %buffer, 0, 16380, 0\n%old = atomic %counter, -1, -1, true [inc]
         store %out, %old, true\nend";

@@ -37,6 +37,14 @@ fn buffers_need_neither_robust_access_nor_bindings() {
 }
 
 #[test]
+fn lanes_of_one_invocation_take_turns_at_the_range_table() {
+    for seed in seeds(4) {
+        let features = &[(Feature::BOUND_BUFFERS, 0)];
+        check(&format!("seed {seed}"), &Case::new(seed + 6000, options(14, true)), Setup { features, ..GENERAL });
+    }
+}
+
+#[test]
 fn lds_that_the_device_lacks_lives_in_a_buffer() {
     for seed in seeds(3) {
         let features = &[(Feature::SHARED_BYTES, 16)];

@@ -18,6 +18,8 @@ struct Control<'e, 'a, 'w> {
     flow: &'e Flow,
     structure: &'e Structure,
     first_label: Id,
+    /// The same for the blocks that the nodes end in. Those are others where their code may hold loops.
+    first_end: Id,
     /// For the live phis of a block, each copy in turn.
     carried: Vec<Expr<'w>>,
     /// By node and way: the part of `carried` that leaves there.
@@ -38,11 +40,13 @@ struct Control<'e, 'a, 'w> {
 
 pub(super) fn write_nodes(emitter: &mut Emitter<'_, '_>, flow: &Flow, structure: &Structure) -> Result<(), Refusal> {
     let first_label = emitter.w.ids(structure.nodes.len() as u32);
+    let first_end = if emitter.takes_turns { emitter.w.ids(structure.nodes.len() as u32) } else { first_label };
     let mut control = Control {
         emitter,
         flow,
         structure,
         first_label,
+        first_end,
         carried: Vec::with_capacity(8 * structure.nodes.len().saturating_sub(2)),
         leaving: vec![Default::default(); structure.nodes.len()],
         first_carried: vec![None; flow.order().len()],
@@ -58,6 +62,11 @@ pub(super) fn write_nodes(emitter: &mut Emitter<'_, '_>, flow: &Flow, structure:
 impl<'a, 'w> Control<'_, 'a, 'w> {
     fn label(&self, node: u32) -> Id {
         self.first_label + node
+    }
+
+    fn end_of(&self, node: u32) -> Id {
+        let is_apart = self.emitter.takes_turns && self.structure.nodes[node as usize].code.is_some();
+        node + if is_apart { self.first_end } else { self.first_label }
     }
 
     fn live_phis(&self, block: Block) -> impl Iterator<Item = Value> + use<'a> {
@@ -89,6 +98,9 @@ impl<'a, 'w> Control<'_, 'a, 'w> {
         }
         self.emitter.values.end_node();
 
+        if self.end_of(number) != self.label(number) {
+            self.emitter.go_on_in(self.end_of(number));
+        }
         match node.opens {
             Opens::Nothing => {}
             Opens::Selection { merge } => {
@@ -133,10 +145,10 @@ impl<'a, 'w> Control<'_, 'a, 'w> {
             if is_header || forward[1..].iter().any(|port| input(port) != joined) {
                 self.operands.clear();
                 for port in forward {
-                    self.operands.extend([input(port), w.literal(self.first_label + port.node)]);
+                    self.operands.extend([input(port), w.literal(self.end_of(port.node))]);
                 }
                 for port in latch {
-                    self.operands.extend([w.literal(0), w.literal(self.first_label + port.node)]);
+                    self.operands.extend([w.literal(0), w.literal(self.end_of(port.node))]);
                 }
                 joined = w.op(Spv::Phi, joined.ty, &self.operands);
                 self.gaps.extend(is_header.then(|| w.code().len() - 2));

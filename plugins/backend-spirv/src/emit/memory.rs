@@ -42,11 +42,25 @@ impl<'w> Arguments<'w> {
     }
 }
 
+/// What one lane's access asks of its routine.
+pub(super) struct Call<'w> {
+    pub(super) place: Place,
+    pub(super) result: Ty,
+    pub(super) arguments: Arguments<'w>,
+}
+
 impl<'w> Emitter<'_, 'w> {
     pub(super) fn access(&mut self, value: Value, copy: u32) -> Option<Expr<'w>> {
+        let Call { place, result, ref arguments } = self.call_for(value, copy)?;
+        Some(self.call_access(value, place, result, arguments))
+    }
+
+    #[inline(always)]
+    pub(super) fn call_for(&mut self, value: Value, copy: u32) -> Option<Call<'w>> {
         let (w, inst, operands) = (self.w, &self.function[value], self.function.operands(value));
         let mut arguments = Arguments::new(w);
         let mut place = match (self.function[operands[0]].op, self.layout.stage) {
+            (Op::TEXEL, _) if inst.op == Op::ATOMIC && inst.ty == Type::B64 => return None,
             (Op::TEXEL, _) => self.texel(operands[0], copy, &mut arguments)?,
             (Op::SHARED, Stage::PIXEL) => return None,
             (Op::SHARED, Stage::VERTEX) if inst.op == Op::ATOMIC => return None,
@@ -84,7 +98,7 @@ impl<'w> Emitter<'_, 'w> {
         }
         let result = values::type_of(inst.ty);
         let result = if is_read && self.wants_float(value) { result.float() } else { result };
-        Some(self.call_access(value, place, result, &arguments))
+        Some(Call { place, result, arguments })
     }
 
     /// Describes a place, and adds the arguments that say where it is.

@@ -6,6 +6,7 @@ mod graphics;
 mod lanes;
 mod memory;
 mod quad;
+mod turns;
 mod values;
 
 use hotshade_plugin_api::compile::{Feature, Refusal, Target};
@@ -29,6 +30,8 @@ struct Emitter<'a, 'w> {
     layout: WaveLayout,
     /// How many lanes each invocation carries.
     copies: u32,
+    /// Whether they take [`turns`] at the range table, so that a block's code may hold loops.
+    takes_turns: bool,
     alu: Alu,
     values: Values<'a, 'w>,
     routines: Routines,
@@ -54,6 +57,7 @@ pub(crate) fn main(
         choice,
         layout: choice.layout,
         copies: choice.layout.copies(),
+        takes_turns: turns::are_taken(function, choice),
         alu: Alu::new(target, function.stage),
         values: Values::new(w, function, structure),
         routines: Routines::new(),
@@ -95,6 +99,7 @@ impl<'w> Emitter<'_, 'w> {
             Op::BARRIER | Op::FENCE => self.order_memory(value),
             Op::FINISH => self.finish(value),
             op if op.info().lanes == Lanes::Gather || op == Op::SHUFFLE => self.across_lanes(value)?,
+            _ if self.takes_turns_at(value) => self.access_in_turns(value).ok_or_else(|| self.unsupported(value))?,
             _ => {
                 for copy in 0..self.copies_of(value) {
                     let result = self.for_one_lane(value, copy).ok_or_else(|| self.unsupported(value))?;
@@ -121,6 +126,7 @@ impl<'w> Emitter<'_, 'w> {
         let place = self.function.operands(value).first().map(|place| self.function[*place].op);
         let cause = match inst.op {
             Op::INPUT => "Vulkan's vertex stage has no primitive id, so that can only be exported unchanged".into(),
+            Op::ATOMIC if place == Some(Op::TEXEL) => "64-bit atomics on images are not supported".into(),
             _ if place == Some(Op::SHARED) => {
                 format!("a {} stage cannot have this access to the LDS", self.layout.stage)
             }
