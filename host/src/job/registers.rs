@@ -68,8 +68,10 @@ const NUMBERED: &[(&str, u32, u32)] = &[
 ];
 
 /// Blocks of the GPU that the tables cover only in part.
-const OTHER_BLOCKS: &[&str] =
-    &["CB_", "CP_", "DB_", "GDS_", "GE_", "GRBM_", "IA_", "PA_", "SPI_", "SQ_", "SX_", "TA_", "VGT_"];
+const OTHER_BLOCKS: &[&str] = &[
+    "CB_", "CP_", "DB_", "GB_", "GDS_", "GE_", "GL1", "GL2", "GRBM_", "IA_", "PA_", "RLC_", "SPI_", "SQ_", "SQC_",
+    "SX_", "TA_", "TCP_", "TD_", "VGT_", "WD_",
+];
 
 /// The id of the register with this name, in any letter case.
 pub fn register_id(name: &str) -> Option<u32> {

@@ -248,7 +248,7 @@ impl<'a, 'f> Locator<'a, 'f> {
 
         let function = self.builder.function();
         let stride = stride(function, offset.value, offset.minus);
-        let stride = if stride >= LEAST_STRIDE && stride % 4 == 0 { stride } else { LEAST_STRIDE };
+        let stride = if stride >= LEAST_STRIDE && stride.is_multiple_of(4) { stride } else { LEAST_STRIDE };
         let greatest = greatest(function, offset.value).filter(|_| offset.minus.is_none());
         let table =
             Table { start, offset: lowest, stride, length: greatest.map(|bytes| bytes / stride + 1), words: entry };

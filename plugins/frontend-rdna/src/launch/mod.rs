@@ -6,6 +6,7 @@ mod stages;
 
 use hotshade_plugin_api::compile::{Refusal, Register, Request, Role, register};
 
+use crate::isa::code;
 pub use interface::{Interface, Parameter, Uses};
 pub use mode::Mode;
 pub use stages::{Compute, Kind, Pixel, Vertex};
@@ -54,7 +55,10 @@ pub struct Launch {
     pub kind: Kind,
     pub wave64: bool,
     pub mode: Mode,
+    /// How many VGPRs each lane has to itself.
     pub vgprs: u16,
+    /// The operand number from which VGPRs are shared by the halves of a wave, or that past the last VGPR.
+    pub first_shared_vgpr: u16,
     pub user_data: UserData,
     /// Whether a system SGPR holds the wave's offset in the scratch ring.
     pub scratch_offset: bool,
@@ -72,6 +76,8 @@ struct Layout {
     resources: u32,
     /// The position of FP16_OVFL in PGM_RSRC1.
     saturates_halves: u32,
+    /// The register that has SHARED_VGPR_CNT, and that field's bits.
+    shared_vgprs: (u32, u32),
     scratch_ring: u32,
     user_data: u32,
     first_user_sgpr: u16,
@@ -106,11 +112,14 @@ impl Launch {
         // The scratch ring is shared by all shaders, and grows as a title runs.
         let ring = if flag(second, 0) { registers.bits(layout.scratch_ring, 0x1fff << 12) >> 12 } else { 0 };
         let [clamps_nan, ieee, saturates] = [21, 23, layout.saturates_halves].map(|at| field(first, at, 1));
+        let vgprs = ((field(first, 0, 6) + 1) * if wave64 { 4 } else { 8 }).min(256) as u16;
+        let shares_vgprs = wave64 && registers.bits(layout.shared_vgprs.0, layout.shared_vgprs.1) != 0;
         Ok(Self {
             kind,
             wave64,
             mode: Mode(field(first, 12, 8) | clamps_nan << 8 | ieee << 9 | saturates << 23),
-            vgprs: ((field(first, 0, 6) + 1) * if wave64 { 4 } else { 8 }).min(256) as u16,
+            vgprs,
+            first_shared_vgpr: code::VGPR + if shares_vgprs { vgprs } else { 256 },
             user_data: UserData {
                 first_sgpr: layout.first_user_sgpr,
                 count: count as u16,

@@ -66,6 +66,7 @@ pub fn compute(registers: &mut Registers<'_>) -> Result<Launch, Refusal> {
     let layout = Layout {
         resources: register::COMPUTE_PGM_RSRC1,
         saturates_halves: 26,
+        shared_vgprs: (register::COMPUTE_PGM_RSRC3, 15),
         scratch_ring: register::COMPUTE_TMPRING_SIZE,
         user_data: register::COMPUTE_USER_DATA_0,
         first_user_sgpr: 0,
@@ -98,6 +99,7 @@ pub fn vertex(registers: &mut Registers<'_>) -> Result<Launch, Refusal> {
     let layout = Layout {
         resources,
         saturates_halves: 31,
+        shared_vgprs: (resources + 4, 15 << 28),
         scratch_ring: register::SPI_TMPRING_SIZE,
         user_data,
         first_user_sgpr,
@@ -118,6 +120,7 @@ pub fn pixel(registers: &mut Registers<'_>) -> Result<Launch, Refusal> {
     let layout = Layout {
         resources: register::SPI_SHADER_PGM_RSRC1_PS,
         saturates_halves: 29,
+        shared_vgprs: (register::SPI_SHADER_PGM_RSRC2_PS, 15 << 28),
         scratch_ring: register::SPI_TMPRING_SIZE,
         user_data: register::SPI_SHADER_USER_DATA_PS_0,
         first_user_sgpr: 0,

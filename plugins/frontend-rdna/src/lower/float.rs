@@ -1,9 +1,9 @@
 //! Float arithmetic and conversions that take more than one IR op.
 
-use hotshade_plugin_api::ir::{FloatMode, Op, Value};
+use hotshade_plugin_api::ir::{Op, Value};
 
 use super::format::Format;
-use super::{Lowerer, Sources};
+use super::{Lowerer, Lowering, Sources};
 use crate::isa::{Instruction, Type};
 
 /// The source itself: the operands' types do the converting.
@@ -11,16 +11,14 @@ pub fn convert(_: &mut Lowerer, [a, ..]: Sources) -> Value {
     a
 }
 
-/// Not fused, and flushed whatever the mode.
-pub fn mad_legacy(l: &mut Lowerer, [a, b, c]: Sources) -> Value {
-    let mode = FloatMode { flush: true, ..l.float_mode() };
-    l.set_float_mode(mode);
-    ir!(l, (fadd (fmul_legacy a b) c))
+pub fn mad_legacy(l: &mut Lowerer, sources: Sources) -> Value {
+    l.unfused(Op::FMUL_LEGACY, sources)
 }
 
 /// The product for a lighting term: the lowest float where the logarithm is unusable or the surface faces away.
 pub fn mul_lighting(l: &mut Lowerer, [a, b, c]: Sources) -> Value {
-    ir!(l, (select (and (fcmp GT b { f32::MIN }) (fcmp GT c 0.0)) (fmul_legacy a b) { f32::MIN }))
+    let product = l.rounded(&Lowering::Plain(Op::FMUL_LEGACY), Type::F32, [a, b, c]);
+    ir!(l, (select (and (fcmp GT b { f32::MIN }) (fcmp GT c 0.0)) product { f32::MIN }))
 }
 
 /// With a NaN among the sources, it is their minimum.

@@ -252,6 +252,9 @@ pub(super) fn write_lane(l: &mut Lowerer, inst: &Instruction) {
     if inst.src[0].is_vgpr() || !plain_vgpr(l, inst) {
         return l.refuse("its sources are scalars");
     }
+    if inst.dst[0].code >= l.launch.first_shared_vgpr {
+        return l.refuse("its destination is a shared VGPR");
+    }
     let (vgpr, new) = (inst.dst[0].code, l.scalar(inst, inst.src[0], 0));
     let old = l.vgpr_slot(vgpr);
     let Some(lane) = inst.constant_lane(l.launch.wave64) else {

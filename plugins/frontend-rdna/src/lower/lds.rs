@@ -32,6 +32,20 @@ pub(super) fn place(l: &mut Lowerer, inst: &Instruction) -> Value {
     l.shared(address, inst.offset())
 }
 
+/// The `lds_direct` operand: M0 has the address in its low half, and above it the size and whether there is a sign.
+pub(super) fn direct(l: &mut Lowerer) -> Value {
+    if !l.launch.is_compute() {
+        return l.refused(super::culling::NO_LDS);
+    }
+    let (m0, lanes) = (l.m0(), l.mask(true));
+    let address = ir!(l, (and m0 0xfffc));
+    let place = l.shared(address, 0);
+    let (word, width) = (l.load(place, lanes, Access::new(4)), ir!(l, (shl 8 (ubfe m0 16 1))));
+    let (word, first) = (l.extract(word, 0), ir!(l, (and (shl m0 3) (isub 32 width))));
+    let part = ir!(l, (select (ieq (ubfe m0 18 1) 0) (ubfe word first width) (sbfe word first width)));
+    ir!(l, (select (ieq (ubfe m0 17 1) 0) part word))
+}
+
 /// Stores what a load with the `lds` flag has read.
 pub(super) fn receive(l: &mut Lowerer, inst: &Instruction, words: &[Value]) {
     let &[word] = words else { return l.refuse("only one word can be loaded into LDS") };

@@ -72,9 +72,8 @@ impl Lowerer<'_> {
                 let mask = self.mask_at(if operand.code == code::VCCZ { code::VCC } else { code::EXEC });
                 return ir!(self, (select (any mask) 0 1));
             }
-            code::LDS_DIRECT | code::POPS_WAVE => {
-                return self.refused("it reads LDS directly, or the order of overlapping pixels");
-            }
+            code::LDS_DIRECT if operand.count == 1 => return super::lds::direct(self),
+            code::POPS_WAVE => return self.refused("it reads the order of overlapping pixels"),
             _ => return self.refused(NO_SUCH_REGISTER),
         };
         let is_limit = matches!(operand.code, code::SHARED_LIMIT | code::PRIVATE_LIMIT);
@@ -228,8 +227,8 @@ impl Lowerer<'_> {
     #[inline(always)]
     pub(super) fn set_vgpr(&mut self, number: u16, new: Value) {
         let mask = self.written_lanes;
-        if !(code::VGPR..code::VGPR + 256).contains(&number) {
-            return self.refuse(NO_SUCH_REGISTER);
+        if !(code::VGPR..self.launch.first_shared_vgpr).contains(&number) {
+            return self.set_shared_vgpr(number, new);
         }
         let slot = if self.known(mask) == Some(1) {
             Slot::of(new)
@@ -238,6 +237,19 @@ impl Lowerer<'_> {
             self.node(Holds::Bits, Formula::Masked { mask, new, old })
         };
         self.replace_vgpr(number, slot);
+    }
+
+    /// A shared VGPR has 32 lanes, so a write shows in both halves of the wave. The high half runs last.
+    #[cold]
+    fn set_shared_vgpr(&mut self, number: u16, new: Value) {
+        if !(code::VGPR..code::VGPR + 256).contains(&number) {
+            return self.refuse(NO_SUCH_REGISTER);
+        }
+        let (old, mask, lane) = (self.vgpr_slot(number), self.written_lanes, self.lane_id());
+        let (old, high) = (self.bits(old), ir!(self, (or lane 32)));
+        let writer = ir!(self, (select (ieq (shuffle (select mask 1 0) high) 0) (and lane 31) high));
+        let value = ir!(self, (shuffle (select mask new old) writer));
+        self.replace_vgpr(number, Slot::of(value));
     }
 
     /// What a VGPR holds outside [`written_lanes`](Self::written_lanes).

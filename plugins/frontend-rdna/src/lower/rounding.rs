@@ -38,7 +38,6 @@ impl Lowerer<'_> {
             Lowering::Plain(op) => (op, a, b),
             _ => (Op::COPY, a, b),
         };
-        let rounds = [Op::FADD, Op::FMUL, Op::FMA, Op::FMAD, Op::FMUL_LEGACY, Op::LDEXP].contains(&op);
         let exact = match (ty, op) {
             (Type::F16 | Type::PkF16, Op::FADD) => return self.odd_sum(a, b),
             (Type::F32, Op::F64_TO_F32) => a,
@@ -50,7 +49,16 @@ impl Lowerer<'_> {
                 let term = if op == Op::FMA { self.f32_to_f64(c) } else { b };
                 if op == Op::FMUL { product } else { self.odd_sum(product, term) }
             }
-            (Type::F32 | Type::F64, _) if rounds => {
+            (Type::F32, Op::FMAD) => return self.unfused(Op::FMUL, [a, b, c]),
+            (Type::F32, Op::FMUL_LEGACY) => {
+                let product = self.directed(&Lowering::Plain(Op::FMUL), ty, [a, b, c]);
+                return ir!(self, (select (or (fcmp EQ a 0.0) (fcmp EQ b 0.0)) 0.0 product));
+            }
+            // The exponent is limited to what a double can follow, which is more than a single can show.
+            (Type::F32, Op::LDEXP) => {
+                ir!(self, (ldexp (f32_to_f64 a) (smax (smin b 512) { (-512i32).cast_unsigned() })))
+            }
+            (Type::F64, Op::FADD | Op::FMUL | Op::FMA | Op::LDEXP) => {
                 self.refuse("it rounds only to nearest");
                 return a;
             }
@@ -63,6 +71,14 @@ impl Lowerer<'_> {
         self.set_float_mode(mode);
         let result = self.stepped(nearest, back, exact, Format::SINGLE);
         if mode.flush { self.flushed(result, Format::SINGLE) } else { result }
+    }
+
+    /// A product and a sum, each rounded, and flushed whatever the mode.
+    pub(super) fn unfused(&mut self, product: Op, [a, b, c]: Sources) -> Value {
+        let mode = FloatMode { flush: true, ..self.float_mode() };
+        self.set_float_mode(mode);
+        let product = self.rounded(&Lowering::Plain(product), Type::F32, [a, b, c]);
+        self.rounded(&Lowering::Plain(Op::FADD), Type::F32, [product, c, c])
     }
 
     /// A sum whose last bit is set if it is inexact. Rounding that to fewer bits is like rounding the true sum.

@@ -6,6 +6,8 @@ use hotshade_plugin_api::ir::{FloatMode, Op, Value};
 
 use super::format::Format;
 use super::integer::Sum;
+use super::lazy::Slot;
+use super::registers::vgpr_position;
 use super::{Lowerer, Lowering, Recipe, Sources};
 use crate::isa::{Form, Instruction, Modifiers, Operand, Select, Type, Unused, code};
 use crate::launch::Mode;
@@ -229,7 +231,7 @@ impl Lowerer<'_> {
     fn place_result(&mut self, inst: &Instruction, mut value: Value, high: bool) {
         let destination = inst.dst[0];
         if inst.form == Form::Sdwa {
-            value = self.sdwa_result(inst, value);
+            value = self.sdwa_result(inst, value, |l| l.vgpr(destination.code));
         } else if destination.ty.is_16_bit() {
             let old = self.vgpr(destination.code);
             value = self.with_half(old, value, high);
@@ -237,7 +239,7 @@ impl Lowerer<'_> {
         self.write(destination, value);
     }
 
-    fn sdwa_result(&mut self, inst: &Instruction, value: Value) -> Value {
+    fn sdwa_result(&mut self, inst: &Instruction, value: Value, old: impl FnOnce(&mut Self) -> Value) -> Value {
         let (Select { offset, width }, unused) = inst.sdwa_destination();
         if inst.dst[0].count > 1 {
             self.refuse("SDWA does not take 64-bit operands");
@@ -250,7 +252,7 @@ impl Lowerer<'_> {
             Unused::Pad => ir!(self, (shl (and value field) offset)),
             Unused::SignExtend => ir!(self, (shl (sbfe value 0 width) offset)),
             Unused::Preserve => {
-                let old = self.vgpr(inst.dst[0].code);
+                let old = old(self);
                 match (offset, width) {
                     (0 | 16, 16) => {
                         let half = ir!(self, (and value field));
@@ -358,7 +360,7 @@ pub fn swap(l: &mut Lowerer, inst: &Instruction) {
     let (first, second) = (inst.dst[0].code, inst.src[0].code);
     let is_relative = inst.src[1].ty == Type::M0;
     let [from, to] = if is_relative { l.relative_offsets(true) } else { [l.u32(0); 2] };
-    let (a, b) = (l.read_relative(first, to), l.read_relative(second, from));
+    let (a, b) = (l.read_relative(first, to, Lowerer::vgpr), l.read_relative(second, from, Lowerer::vgpr));
     l.write_relative(first, to, b);
     l.write_relative(second, from, a);
 }
@@ -369,12 +371,30 @@ pub fn move_relative<const SOURCE: bool, const DESTINATION: bool, const SPLIT: b
     inst: &Instruction,
 ) {
     l.begin(inst);
-    if !matches!(inst.form, Form::Plain | Form::Vop3) || SOURCE && !inst.src[0].is_vgpr() {
-        return l.refuse("a relative move takes plain VGPRs");
+    if SOURCE && !inst.src[0].is_vgpr() {
+        return l.refuse("its source is not a VGPR");
     }
     let [from, to] = l.relative_offsets(SPLIT);
-    let value = if SOURCE { l.read_relative(inst.src[0].code, from) } else { l.read(inst, inst.src[0]) };
-    if DESTINATION { l.write_relative(inst.dst[0].code, to, value) } else { l.write(inst.dst[0], value) }
+    let mut value = match inst.form {
+        _ if !SOURCE => l.selected(inst, 0),
+        Form::Plain | Form::Vop3 => l.read_relative(inst.src[0].code, from, Lowerer::vgpr),
+        _ => {
+            // SDWA and DPP read the register that the instruction names, so the chosen one stands in for it.
+            let chosen = l.read_relative(inst.src[0].code, from, Lowerer::whole_vgpr);
+            let position = vgpr_position(inst.src[0].code);
+            let own = std::mem::replace(&mut l.state.slots[position], Slot::of(chosen));
+            let value = l.selected(inst, 0);
+            l.state.slots[position] = own;
+            value
+        }
+    };
+    if !DESTINATION {
+        return l.place_result(inst, value, false);
+    }
+    if inst.form == Form::Sdwa {
+        value = l.sdwa_result(inst, value, |l| l.read_relative(inst.dst[0].code, to, Lowerer::vgpr));
+    }
+    l.write_relative(inst.dst[0].code, to, value);
 }
 
 /// VGPRs that are chosen at run time. One past the wave's last reads as v0, and is not written.
@@ -383,11 +403,16 @@ impl Lowerer<'_> {
         (first..(code::VGPR + self.launch.vgprs).max(first + 1)).zip(0..)
     }
 
-    fn read_relative(&mut self, first: u16, offset: Value) -> Value {
-        let mut value = self.vgpr(code::VGPR);
+    fn whole_vgpr(&mut self, number: u16) -> Value {
+        let slot = self.vgpr_slot(number);
+        self.bits(slot)
+    }
+
+    fn read_relative(&mut self, first: u16, offset: Value, read: fn(&mut Self, u16) -> Value) -> Value {
+        let mut value = read(self, code::VGPR);
         for (number, wanted) in self.candidates(first) {
             let Some(hit) = self.equals(offset, wanted) else { continue };
-            let candidate = self.vgpr(number);
+            let candidate = read(self, number);
             value = self.select(hit, candidate, value);
         }
         value

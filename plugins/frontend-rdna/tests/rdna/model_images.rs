@@ -273,7 +273,8 @@ fn stores() -> Vec<Scene> {
 fn atomics() -> Vec<Scene> {
     const DATA: u32 = 0x4180_0000;
     const NEGATIVE: u32 = 0x8000_0005;
-    let changes: [(&str, u32, fn(u32) -> u32); 16] = [
+    type Change = fn(u32) -> u32;
+    let changes: [(&str, u32, Change); 16] = [
         ("swap", DATA, |_| DATA),
         ("cmpswap", DATA, |old| if old == 0 { DATA } else { old }),
         ("add", DATA, |old| old.wrapping_add(DATA)),

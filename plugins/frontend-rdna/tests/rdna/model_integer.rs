@@ -178,6 +178,16 @@ fn relative_moves() -> Vec<Case> {
         case("v_movreld_b32 v3, v2", move |w| moved(w, 3 + w.s[M0], 2)),
         case("v_movrelsd_b32 v3, v2", move |w| moved(w, 3 + w.s[M0], 2 + w.s[M0])),
         case("s_mov_b32 m0, 5\n v_movrelsd_b32 v3, v2", move |w| (w.s[M0], ()) = (5, moved(w, 8, 7))),
+        case("v_movrels_b32_dpp v0, v2 row_mirror fi:1", |w| {
+            w.assign(0, 32, |w, lane| w.v[lane ^ 15][2 + w.s[M0] as usize].into())
+        }),
+        case("v_movreld_b32_dpp v3, v2 row_mirror fi:1", |w| {
+            w.assign(3 + w.s[M0] as usize, 32, |w, lane| w.v[lane ^ 15][2].into())
+        }),
+        case("v_movrelsd_b32_sdwa v3, v2 dst_sel:WORD_0 dst_unused:UNUSED_PRESERVE src0_sel:BYTE_2", |w| {
+            let further = w.s[M0] as usize;
+            w.assign(3 + further, 16, |w, lane| (w.v[lane][2 + further] >> 16 & 0xff).into())
+        }),
         case("v_swap_b32 v3, v2", move |w| swapped(w, 3, 2)),
     ];
     let split = [

@@ -83,6 +83,26 @@ fn permutes() -> Vec<Case> {
     cases
 }
 
+/// The halves of a wave of 64 see the same 32 lanes of a shared VGPR. A wave of 32 has no such thing.
+fn shared_vgprs(lanes: usize) -> Vec<Case> {
+    let last_writer = |w: &Wave, lane: usize| if w.is_active(lane | 32) { lane | 32 } else { lane % 32 };
+    let cases = vec![
+        case("v_mov_b32 v48, v2\n v_mov_b32 v0, v48", move |w| {
+            w.assign(0, 32, |w, lane| w.vgprs(last_writer(w, lane), 2, 32))
+        }),
+        // ACO's shuffle across the whole wave passes the halves' data like this.
+        case(
+            "v_mov_b32_dpp v48, v2 quad_perm:[0,1,2,3] row_mask:0x3 fi:1
+             v_mov_b32_dpp v49, v2 quad_perm:[0,1,2,3] row_mask:0xc fi:1
+             v_mov_b32_dpp v0, v49 quad_perm:[0,1,2,3] row_mask:0x3 fi:1
+             v_mov_b32_dpp v0, v48 quad_perm:[0,1,2,3] row_mask:0xc fi:1",
+            |w| w.assign(0, 32, |w, lane| w.vgprs(lane ^ 32, 2, 32)),
+        )
+        .given(|w| w.s[EXEC + 1] = w.s[EXEC]),
+    ];
+    if lanes == 64 { cases } else { Vec::new() }
+}
+
 pub fn cases(lanes: usize) -> Vec<Case> {
     let count_below = |first: usize, constant: Option<u32>| {
         move |w: &mut Wave| {
@@ -105,5 +125,5 @@ pub fn cases(lanes: usize) -> Vec<Case> {
         case("v_writelane_b32 v0, s16, s18", move |w| w.v[w.s[18] as usize % lanes][0] = w.s[16]),
         case("v_writelane_b32 v0, s16, 37", move |w| w.v[37 % lanes][0] = w.s[16]),
     ];
-    [cases, dpp(), permutes()].concat()
+    [cases, dpp(), permutes(), shared_vgprs(lanes)].concat()
 }

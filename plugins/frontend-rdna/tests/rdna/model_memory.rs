@@ -411,7 +411,17 @@ pub fn cases(lanes: usize) -> Vec<Case> {
         .given(addresses),
         case("ds_read_b32 v8, v0 offset:0xf000", |w| w.assign(8, 32, |_, _| 0)).given(addresses),
     ];
+    // M0's bits 16 to 18 choose an unsigned byte or short, a word, or a signed byte or short.
+    let direct = [(0, 1, 13), (1, 2, 22), (2, 4, 8), (4, 1, 7), (5, 2, 18)].map(|(kind, size, address)| {
+        case("v_xor_b32 v8, lds_direct, v9", move |w| {
+            let bits = read(&w.lds, address, size);
+            let bits = if kind >= 4 { signed(bits, 8 * size as u32) as u64 } else { bits };
+            w.assign(8, 32, |w, lane| bits ^ w.vgprs(lane, 9, 32));
+        })
+        .given(move |w| w.s[M0] = kind << 16 | address as u32)
+    });
     [
+        direct.into(),
         loads_and_stores(),
         vector_atomics(),
         lds_atomics(),

@@ -93,7 +93,27 @@ fn rounding_modes() -> Vec<Case> {
                 [2, 4].iter().for_each(|&at| w.v[lane][at] = w.v[lane][at] & 0x83ff_ffff | 0x3c00_0000)
             })
         };
+        let mad = move |[a, b, c]: [u64; 3]| {
+            let product = Single.value(to_single(Single.value(a) * Single.value(b)));
+            to_single(sum(product, Single.value(c)))
+        };
+        // From 1/2 to 8, so that nothing is flushed and a double holds the sum.
+        let middling = |w: &mut Wave| {
+            (0..64).for_each(|lane| {
+                [2, 4, 6].iter().for_each(|&at| w.v[lane][at] = (w.v[lane][at] & 0x81ff_ffff) + 0x3f00_0000)
+            })
+        };
         let modes = [
+            vector("v_mad_f32", &[32; 4], "", mad).on(Single, Single).given(middling),
+            vector("v_mad_legacy_f32", &[32; 4], "", mad).on(Single, Single).given(middling),
+            vector("v_mul_legacy_f32", &[32; 3], "", move |[a, b, _]| match [a, b].map(|it| Single.value(it)) {
+                [0.0, _] | [_, 0.0] => 0,
+                [a, b] => to_single(a * b),
+            })
+            .on(Single, Single),
+            vector("v_ldexp_f32", &[32; 3], "", move |[a, b, _]| to_single(Single.value(a) * 2f64.powi(b as i32)))
+                .on(Single, Single)
+                .given(|w| (0..64).for_each(|lane| w.v[lane][4] = (w.v[lane][4] % 600).wrapping_sub(300))),
             vector("v_mul_f32", &[32; 3], "", move |[a, b, _]| to_single(Single.value(a) * Single.value(b)))
                 .on(Single, Single),
             vector("v_sub_f32", &[32; 3], "", move |[a, b, _]| to_single(sum(Single.value(a), -Single.value(b))))

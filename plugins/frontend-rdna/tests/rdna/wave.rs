@@ -224,6 +224,7 @@ impl Case {
 }
 
 /// The registers of a group of one wave, with denormals kept, DX10_CLAMP, LDS, scratch and ten user SGPRs.
+/// A wave of 64 has shared VGPRs from v48 on.
 pub fn registers(lanes: usize) -> Vec<Register> {
     let lanes = lanes as u32;
     let values = [
@@ -233,6 +234,7 @@ pub fn registers(lanes: usize) -> Vec<Register> {
         (register::COMPUTE_NUM_THREAD_Z, 1),
         (register::COMPUTE_PGM_RSRC1, (lanes * 6 / 32 - 1) | 0xf0 << 12 | 1 << 21),
         (register::COMPUTE_PGM_RSRC2, 1 | 10 << 1 | (lanes * SLOT as u32 / 512) << 15),
+        (register::COMPUTE_PGM_RSRC3, 1),
         (register::COMPUTE_TMPRING_SIZE, (lanes * SLOT as u32 / 1024) << 12),
         (register::SH_MEM_BASES, SHARED_APERTURE | PRIVATE_APERTURE >> 16),
     ];
