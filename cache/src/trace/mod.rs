@@ -24,6 +24,7 @@ mod resume;
 mod spool;
 #[cfg(test)]
 mod tests;
+mod writer;
 
 use std::collections::BTreeMap;
 use std::fs::File;
@@ -36,6 +37,7 @@ use serde::Serialize;
 
 pub use self::replay::{Arm, Replay, Stop, Totals};
 use self::spool::Spool;
+pub use self::writer::{Demand, Entry, Writer};
 use crate::config::PolicyFault;
 use crate::ledger::Row;
 

@@ -24,6 +24,11 @@ mod told {
     pub const BUILD_US: u8 = 1 << 4;
 }
 
+/// The standard library seeds its hashers from the system's source of randomness.
+pub(super) fn new_salt() -> [u8; 32] {
+    bytemuck::cast([0, 1, 2, 3].map(|part: u8| RandomState::new().hash_one(part)))
+}
+
 pub(crate) struct Recorder {
     file: File,
     /// For a compressed file.
@@ -66,9 +71,8 @@ impl Recorder {
     /// The salt stays in the cache's folder, so that ids are the same in every session and tell a reader nothing.
     pub fn take_salt(&mut self, store: &Store) {
         self.salt = store.note(SALT_NOTE).try_into().unwrap_or_else(|_| {
-            // The standard library seeds its hashers from the system's source of randomness.
-            let salt = bytemuck::cast([0, 1, 2, 3].map(|part: u8| RandomState::new().hash_one(part)));
-            if let (Some(_), Err(error)) = (store.folder(), store.set_note(SALT_NOTE, &salt as &[u8; 32])) {
+            let salt = new_salt();
+            if let (Some(_), Err(error)) = (store.folder(), store.set_note(SALT_NOTE, &salt)) {
                 log::warn!("cannot save the trace's salt, so the next session's ids will differ: {error}");
             }
             salt
@@ -168,7 +172,7 @@ impl Recorder {
     }
 
     /// In one piece, which is a whole frame of zstd if the file is compressed.
-    fn append(&mut self, bytes: &[u8]) -> io::Result<()> {
+    pub(super) fn append(&mut self, bytes: &[u8]) -> io::Result<()> {
         match self.compressor.as_mut().filter(|_| !bytes.is_empty()) {
             Some(compressor) => self.file.write_all(&compressor.compress(bytes)?),
             None => self.file.write_all(bytes),
