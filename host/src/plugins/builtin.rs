@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use hotshade_plugin_api::abi::PluginModule;
+use hotshade_plugin_api::abi::{PluginModule, RootRef};
 use hotshade_plugin_api::builtin::{Builtin, SOURCE_HASH};
 use hotshade_plugin_api::policy::Slot;
 use parking_lot::Mutex;
@@ -66,8 +66,11 @@ pub fn link(builtin: &Builtin) {
 }
 
 fn check(builtin: &Builtin) -> Option<Code> {
-    let module =
-        PluginModule::from_root((builtin.root)()).inspect_err(|cause| log::error!("a built-in is unusable: {cause}"));
+    // A root is never freed. Kept here, it is no leak to an emulator that runs under a sanitizer.
+    static ROOTS: Mutex<Vec<RootRef>> = Mutex::new(Vec::new());
+    let root = (builtin.root)();
+    ROOTS.lock().push(root);
+    let module = PluginModule::from_root(root).inspect_err(|cause| log::error!("a built-in is unusable: {cause}"));
     let hash = blake3::hash([builtin.source_hash, SOURCE_HASH].map(u128::to_le_bytes).as_flattened());
     Some(Code::new(module.ok()?, Identity(hash.into()), None))
 }

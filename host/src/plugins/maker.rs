@@ -53,12 +53,14 @@ pub struct Maker {
     pub faults: Arc<HashMap<Identity, String>>,
     pub patience: Duration,
     pub on_panic: OnPanic,
+    pub on_thread_start: Option<Arc<dyn Fn() + Send + Sync>>,
 }
 
 impl Maker {
     /// One that knows only the built-ins.
     pub fn new(patience: Duration, on_panic: OnPanic) -> Self {
-        Self { catalog: Arc::default(), config: Arc::default(), faults: Arc::default(), patience, on_panic }
+        let (catalog, config, faults) = Default::default();
+        Self { catalog, config, faults, patience, on_panic, on_thread_start: None }
     }
 
     /// An instance, and its identity.
@@ -96,7 +98,11 @@ impl Maker {
         let (maker, recipe) = (self.clone(), recipe.clone());
         let (sender, receiver) = mpsc::channel();
         let thread = std::thread::Builder::new().name("hotshade-new".into());
-        thread.spawn(move || drop(sender.send(work(&maker, &recipe)))).map_err(|error| error.to_string())?;
+        let body = move || {
+            maker.on_thread_start.iter().for_each(|hook| hook());
+            let _ = sender.send(work(&maker, &recipe));
+        };
+        thread.spawn(body).map_err(|error| error.to_string())?;
         receiver.recv_timeout(self.patience).map_err(|_| format!("{STALLED} for {:?} in new", self.patience))?
     }
 

@@ -84,7 +84,7 @@ pub struct Settings {
     pub max_passes: usize,
     /// How long loading a module, or making an instance of it, may take before it counts as a stall.
     pub patience: Duration,
-    /// Called first on the threads that watch and report.
+    /// Called first on the threads that load, watch and report.
     pub on_thread_start: Option<Arc<dyn Fn() + Send + Sync>>,
 }
 

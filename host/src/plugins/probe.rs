@@ -7,11 +7,11 @@ use std::env::consts::EXE_SUFFIX;
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
-use std::sync::OnceLock;
 use std::sync::mpsc::{self, RecvTimeoutError};
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use super::{library, maker, platform};
+use super::{Settings, library, maker, platform};
 
 /// Starts each of the helper's lines, to tell them from whatever the module prints.
 const MARK: &str = "hotshade-probe: ";
@@ -32,18 +32,20 @@ pub fn be_own_helper() {
 pub struct Helper {
     program: Option<PathBuf>,
     patience: Duration,
+    on_thread_start: Option<Arc<dyn Fn() + Send + Sync>>,
 }
 
 impl Helper {
     /// The program that the host named, or else ours beside this code's file or in the `bin` folder next to it.
-    pub fn find(named: Option<PathBuf>, patience: Duration) -> Self {
+    pub fn find(settings: &Settings) -> Self {
         let ours = || {
             let files = [platform::own_file(), std::env::current_exe().ok()];
             let folders = files.iter().flatten().filter_map(|file| file.parent());
             let places = folders.flat_map(|folder| [folder.to_owned(), folder.join("../bin")]);
             places.map(|place| place.join(format!("hotshade{EXE_SUFFIX}"))).find(|program| program.is_file())
         };
-        Self { program: named.or_else(|| OWN_PROGRAM.get().cloned()).or_else(ours), patience }
+        let program = settings.helper.clone().or_else(|| OWN_PROGRAM.get().cloned()).or_else(ours);
+        Self { program, patience: settings.patience, on_thread_start: settings.on_thread_start.clone() }
     }
 
     /// Fails if the module did. With no helper that works, the module passes, and the log says so.
@@ -62,7 +64,9 @@ impl Helper {
     fn ask(&self, program: &Path, module: &Path) -> io::Result<Result<(), String>> {
         let (reader, writer) = io::pipe()?;
         let (sender, lines) = mpsc::channel();
+        let on_start = self.on_thread_start.clone();
         std::thread::Builder::new().name("hotshade-probe".into()).spawn(move || {
+            on_start.inspect(|on_start| on_start());
             let output = BufReader::new(reader.take(MAX_OUTPUT_BYTES)).split(b'\n').map_while(Result::ok);
             let mut ours = output.filter_map(|line| Some(String::from_utf8(line).ok()?.strip_prefix(MARK)?.to_owned()));
             ours.try_for_each(|line| sender.send(line))

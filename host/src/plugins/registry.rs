@@ -45,10 +45,12 @@ impl Registry {
             let on_panic = move |identity, panic: &str| {
                 this.upgrade().map(|registry| registry.set_aside(identity, &format!("it {panic}")));
             };
-            let selection = Selection::new(Maker::new(settings.patience, Arc::new(on_panic)), settings.max_passes);
+            let on_thread_start = settings.on_thread_start.clone();
+            let maker = Maker { on_thread_start, ..Maker::new(settings.patience, Arc::new(on_panic)) };
+            let selection = Selection::new(maker, settings.max_passes);
             Self {
                 dir,
-                helper: Helper::find(settings.helper.clone(), settings.patience),
+                helper: Helper::find(settings),
                 current: ArcSwap::default(),
                 generation: AtomicU64::new(0),
                 state: Mutex::new(State { selection, seen: None, error: None, swaps: 0 }),
