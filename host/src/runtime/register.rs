@@ -33,7 +33,7 @@ pub struct Code {
 /// Programs that are compiled together, with their state.
 #[derive(Clone, Copy, Debug)]
 pub struct Registration<'a> {
-    /// One for each stage. A vertex and a pixel stage may be registered together or apart.
+    /// One for each stage. `frontend-rdna` takes one stage in a shader, and [`Runtime::resolve_stages`] links two.
     pub programs: &'a [Code],
     /// The hardware registers. A missing one is 0, and bits that do not matter are in no key.
     pub registers: &'a [Register],

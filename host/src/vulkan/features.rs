@@ -19,7 +19,7 @@ const MAX_TARGETS: u32 = 8;
 const FUSING_VENDORS: [u32; 3] = [0x1002, 0x10DE, 0x8086];
 
 /// The extensions that are enabled where the device has them.
-const EXTENSIONS: [&CStr; 7] = [
+pub const EXTENSIONS: [&CStr; 7] = [
     ext::robustness2::NAME,
     ext::shader_stencil_export::NAME,
     ext::image_view_min_lod::NAME,
@@ -33,16 +33,16 @@ const EXTENSIONS: [&CStr; 7] = [
 #[derive(Clone, Default)]
 pub struct Features {
     pub extensions: Vec<&'static CStr>,
-    is_vulkan13: bool,
+    pub is_vulkan13: bool,
     pub core: vk::PhysicalDeviceFeatures,
     pub of12: vk::PhysicalDeviceVulkan12Features<'static>,
     pub of13: vk::PhysicalDeviceVulkan13Features<'static>,
     pub robustness: vk::PhysicalDeviceRobustness2FeaturesEXT<'static>,
     pub view_least_level: vk::PhysicalDeviceImageViewMinLodFeaturesEXT<'static>,
     pub cube_seams: vk::PhysicalDeviceNonSeamlessCubeMapFeaturesEXT<'static>,
-    barycentrics: vk::PhysicalDeviceFragmentShaderBarycentricFeaturesKHR<'static>,
-    clocks: vk::PhysicalDeviceShaderClockFeaturesKHR<'static>,
-    shared_layout: vk::PhysicalDeviceWorkgroupMemoryExplicitLayoutFeaturesKHR<'static>,
+    pub barycentrics: vk::PhysicalDeviceFragmentShaderBarycentricFeaturesKHR<'static>,
+    pub clocks: vk::PhysicalDeviceShaderClockFeaturesKHR<'static>,
+    pub shared_layout: vk::PhysicalDeviceWorkgroupMemoryExplicitLayoutFeaturesKHR<'static>,
 }
 
 /// Keeps the named fields of a structure of features, and clears the rest.

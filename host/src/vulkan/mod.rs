@@ -8,6 +8,7 @@ mod bind;
 mod buffer;
 mod commands;
 mod device;
+mod enabled;
 mod executor;
 mod features;
 mod format;
@@ -25,6 +26,7 @@ use std::time::Duration;
 use ash::vk;
 
 pub use adapter::{DeviceInfo, device, devices};
+pub use enabled::target_of;
 pub use executor::DeviceExecutor;
 pub use instance::has_validation_layer;
 pub use warm::Warmer;
