@@ -89,9 +89,13 @@ impl<'a> View<'a> {
     /// The number that [`Entry::kind`](super::Entry::kind) has for the kind called `name`, such as `plan`, `spirv`,
     /// `module` or `pipeline`, once the host has defined it. Letter case counts only between two kinds
     /// that differ in nothing else.
+    ///
+    /// An emulator with a compiler of its own has kinds such as `host.spirv`. That one then answers to `spirv` too.
     pub fn kind(&self, name: &str) -> Option<u32> {
+        let exact = || self.kinds().position(|kind| kind == name);
         let in_any_case = || self.kinds().position(|kind| kind.eq_ignore_ascii_case(name));
-        self.kinds().position(|kind| kind == name).or_else(in_any_case).map(|number| number as u32)
+        let is_hosts = |kind: &str| kind.strip_prefix("host.").is_some_and(|own| own.eq_ignore_ascii_case(name));
+        self.kinds().position(is_hosts).or_else(exact).or_else(in_any_case).map(|number| number as u32)
     }
 
     /// The names of the kinds, in the order of their numbers.

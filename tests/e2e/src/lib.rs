@@ -18,7 +18,7 @@ static BUILT: LazyLock<PathBuf> = LazyLock::new(|| {
     let test = std::env::current_exe().expect("the test's own path");
     let profile = test.ancestors().nth(2).expect("tests run from PROFILE/deps");
     let mut cargo = Command::new(env!("CARGO"));
-    cargo.current_dir(root()).args(["build", "--workspace", "--bins", "--examples"]);
+    cargo.current_dir(root()).args(["build", "--workspace", "--lib", "--bins", "--examples"]);
     succeed(cargo.args(profile.ends_with("release").then_some("--release")));
     profile.to_owned()
 });
@@ -26,6 +26,11 @@ static BUILT: LazyLock<PathBuf> = LazyLock::new(|| {
 /// The checkout's top folder.
 pub fn root() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR")).ancestors().nth(2).expect("e2e lies two folders below the root")
+}
+
+/// The folder that has the `hotshade` program and the C library.
+pub fn built() -> &'static Path {
+    &BUILT
 }
 
 /// The `hotshade` program, with no arguments yet.

@@ -1,16 +1,12 @@
 //! Calling Cargo, and finding what it built.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::Command;
 
 use serde_json::Value;
+pub use xtask::root;
 
 use crate::{Result, capture};
-
-/// The checkout's top folder.
-pub fn root() -> &'static Path {
-    Path::new(env!("CARGO_MANIFEST_DIR")).ancestors().nth(2).expect("xtask lies two folders below the root")
-}
 
 /// The Cargo that started us, in the checkout's top folder.
 pub fn command() -> Command {
@@ -58,9 +54,9 @@ pub fn build(command: &mut Command) -> Result<Artifacts> {
     Ok(artifacts)
 }
 
-/// Whether a Cargo target is a dynamic module.
+/// Whether a Cargo target is a dynamic module. The C library is a static one too.
 pub fn is_module(target: &Value) -> bool {
-    items(&target["crate_types"]).iter().any(|kind| kind == "cdylib")
+    items(&target["crate_types"]) == ["cdylib"]
 }
 
 pub fn items(array: &Value) -> &[Value] {

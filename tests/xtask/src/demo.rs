@@ -19,7 +19,7 @@ const COMPARE_SECONDS: &str = "6";
 const PATIENCE: Duration = Duration::from_secs(120);
 
 pub fn run() -> Result {
-    let dist = dist::build()?;
+    let dist = dist::build(dist::Library::Whole)?;
     let stage = Stage { hotshade: dist.join("bin/hotshade"), folder: dist.with_file_name("demo") };
     if stage.folder.exists() {
         fs::remove_dir_all(&stage.folder)?;

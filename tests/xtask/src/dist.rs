@@ -1,6 +1,5 @@
 //! `cargo xtask dist`: an optimised build, laid out for shipping.
 
-use std::fs;
 use std::path::{Path, PathBuf};
 
 use serde_json::Value;
@@ -8,8 +7,15 @@ use serde_json::Value;
 use crate::Result;
 use crate::cargo::{self, Workspace};
 
+/// What the C library holds.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Library {
+    Whole,
+    WithoutRecompiler,
+}
+
 /// Fills `target/dist` afresh and returns its path.
-pub fn build() -> Result<PathBuf> {
+pub fn build(library: Library) -> Result<PathBuf> {
     let workspace = Workspace::load()?;
     let mut command = cargo::command();
     // One build for everything, so that shared dependencies compile once.
@@ -20,18 +26,20 @@ pub fn build() -> Result<PathBuf> {
             command.args(["--example", target["name"].as_str().unwrap_or_default()]);
         }
     }
+    if library == Library::Whole {
+        command.args(["--package", "hotshade-capi", "--lib"]);
+    }
     let artifacts = cargo::build(&mut command)?;
+    if library == Library::WithoutRecompiler {
+        // In one build with the program, it would get the program's features.
+        let arguments = ["build", "--release", "--package", "hotshade-capi", "--no-default-features"];
+        cargo::build(cargo::command().args(arguments))?;
+    }
 
     let dist = workspace.target.join("dist");
-    if dist.exists() {
-        fs::remove_dir_all(&dist).map_err(|error| format!("cannot empty {}: {error}", dist.display()))?;
-    }
-    let licences = ["LICENSE-MIT", "LICENSE-APACHE"].map(|name| cargo::root().join(name));
-    fill(&dist, &licences)?;
-    fill(&dist.join("bin"), &artifacts.programs)?;
-    fill(&dist.join("plugins"), &artifacts.modules)?;
-    fill(&dist.join("lib"), &[])?;
-    fill(&dist.join("include"), &[])?;
+    // Cargo says where it built, which need not be the target folder's `release`.
+    let built = artifacts.programs.first().and_then(|program| program.parent()).ok_or("cargo built no program")?;
+    xtask::lay_out(&dist, built, &artifacts.modules)?;
     Ok(dist)
 }
 
@@ -41,13 +49,4 @@ fn is_plugin(package: &Value) -> bool {
     let name = package["name"].as_str().unwrap_or_default();
     manifest.ancestors().nth(2) == Some(&cargo::root().join("plugins"))
         && ["frontend", "pass", "backend", "policy"].iter().any(|kind| name.starts_with(&format!("hotshade-{kind}-")))
-}
-
-fn fill(folder: &Path, files: &[PathBuf]) -> Result {
-    fs::create_dir_all(folder).map_err(|error| format!("cannot create {}: {error}", folder.display()))?;
-    for file in files {
-        fs::copy(file, folder.join(file.file_name().unwrap_or_default()))
-            .map_err(|error| format!("cannot copy {} to {}: {error}", file.display(), folder.display()))?;
-    }
-    Ok(())
 }

@@ -8,14 +8,15 @@ mod packages;
 
 use std::process::{Command, ExitCode};
 
-type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error>>;
+use dist::Library;
+use xtask::{Result, capture, describe};
 
 const USAGE: &str = "\
 Usage: cargo xtask TASK
 
   demo                      Play the title, drop a policy into it, compare it and swap it in
   test [ARGS]               Install missing system packages and run every test; ARGS go to `cargo test`
-  dist                      Fill target/dist with an optimised build
+  dist [--no-recompiler]    Fill target/dist with an optimised build; the flag leaves the recompiler out of lib/
   bench [FILTER] [--json]   Run benchmarks beside their baselines";
 
 fn main() -> ExitCode {
@@ -28,7 +29,10 @@ fn main() -> ExitCode {
         }
         ["demo"] => demo::run(),
         ["test", rest @ ..] => test(rest),
-        ["dist"] => dist::build().map(|folder| println!("{}", folder.display())),
+        ["dist"] => dist::build(Library::Whole).map(|folder| println!("{}", folder.display())),
+        ["dist", "--no-recompiler"] => {
+            dist::build(Library::WithoutRecompiler).map(|folder| println!("{}", folder.display()))
+        }
         ["bench", rest @ ..] => bench::run(rest),
         _ => Err(format!("`{}` is not a task; `cargo xtask help` lists them", arguments.join(" ")).into()),
     };
@@ -50,22 +54,4 @@ fn test(arguments: &[&str]) -> Result {
 fn run(command: &mut Command) -> Result {
     let status = command.status().map_err(|error| format!("cannot start `{}`: {error}", describe(command)))?;
     if status.success() { Ok(()) } else { Err(format!("`{}` failed ({status})", describe(command)).into()) }
-}
-
-/// Like [`run`], but returns the command's standard output.
-fn capture(command: &mut Command) -> Result<String> {
-    let output = command
-        .stderr(std::process::Stdio::inherit())
-        .output()
-        .map_err(|error| format!("cannot start `{}`: {error}", describe(command)))?;
-    if !output.status.success() {
-        return Err(format!("`{}` failed ({})", describe(command), output.status).into());
-    }
-    Ok(String::from_utf8(output.stdout)?)
-}
-
-fn describe(command: &Command) -> String {
-    let program = std::path::Path::new(command.get_program()).file_name().unwrap_or_default();
-    let words: Vec<_> = std::iter::once(program).chain(command.get_args()).map(|word| word.to_string_lossy()).collect();
-    words.join(" ")
 }

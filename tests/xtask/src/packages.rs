@@ -4,8 +4,19 @@ use std::process::{Command, Stdio};
 
 use crate::{Result, run};
 
-pub const FOR_TESTS: &[&str] =
-    &["gcc", "libvulkan1", "mesa-vulkan-drivers", "vulkan-validationlayers", "spirv-tools", "llvm-19"];
+pub const FOR_TESTS: &[&str] = &[
+    "gcc",
+    "g++",
+    "make",
+    "cmake",
+    "pkg-config",
+    "libvulkan-dev",
+    "libvulkan1",
+    "mesa-vulkan-drivers",
+    "vulkan-validationlayers",
+    "spirv-tools",
+    "llvm-19",
+];
 
 /// Installs what is missing where that needs no password, and otherwise names it.
 pub fn ensure(packages: &[&str]) -> Result {
