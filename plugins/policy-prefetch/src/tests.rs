@@ -65,10 +65,10 @@ fn a_first_session_leaves_it_to_lru_until_that_has_missed() {
             cache.frame();
         }
         cache.announce(EventKind::NEED_ROOM, 1);
-        cache.advice()
+        Vec::from_iter(cache.advice().iter().map(|item| item.kind).filter(|it| *it != AdviceKind::CANCEL_PREFETCHES))
     };
     assert_eq!(lap(), []);
-    assert!(lap().iter().any(|item| item.kind == AdviceKind::EVICT));
+    assert!(lap().contains(&AdviceKind::EVICT));
 }
 
 #[test]

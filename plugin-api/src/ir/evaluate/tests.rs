@@ -14,12 +14,12 @@ fn check(ty: Type, rows: &[(Op, u64, &[u64], u64)]) {
 
 #[test]
 fn covers_every_pure_op_that_computes_from_its_operands() {
-    let structural = [Op::PHI, Op::WORDS, Op::EXTRACT];
+    let structural = [Op::PHI, Op::WORDS, Op::EXTRACT, Op::DRAW_WORD_AT];
     for &op in Op::ALL {
         let info = op.info();
-        let is_value = !matches!(info.result.fixed_type(), Some(Type::BUFFER | Type::PLACE));
+        let is_value = !info.result.fixed_type().is_some_and(Type::is_reference);
         let computes = info.effect == Effect::Pure && info.lanes == Lanes::Each && !info.operands.is_empty();
-        let covered = evaluate(op, Type::B32, 0, &[0; 4][..info.operands.len()]).is_some();
+        let covered = evaluate(op, Type::B32, 0, &[0; 16][..info.operands.len()]).is_some();
         assert_eq!(covered, computes && is_value && !structural.contains(&op), "{op}");
     }
 }

@@ -60,7 +60,7 @@ fn each_broken_rule_has_its_message() {
         ("%a = mask_bits true [1]\nend", "its immediate 0x1 is not one that the op takes"),
         ("%a = binding [0]\nend", "its immediate 0x0 is not one that the op takes"),
         ("%p = shared 0\nstore %p, 1, true [bytes=8]\nend", "its data is of type b32, and must be words2"),
-        ("%p = shared 0\n%a = load_formatted %p, true\nend", "a formatted access needs an `element`"),
+        ("%p = shared 0\n%a = load_formatted %p, true\nend", "a formatted access needs an `element` or a `texel`"),
         ("%p = shared 0\n%q = copy %p\nend", "its operand %p is of type place, and must be b32 or b64 or mask"),
         (
             "b0:\njump a\na:\n%p = phi mask b0: true, a: %l\n%l = launched\nbranch %p, a, b\nb:\nend",

@@ -16,8 +16,8 @@ fn a_pass_that_spoils_only_some_materials_fails_the_picture_and_bisect_names_it(
     let (dir, failures) = (directory(), tempfile::tempdir().unwrap());
     land(dir.path(), FILE, pass("wrong-pixels"));
     land(dir.path(), "hotshade.toml", format!("passes = [\"{NAME}\"]"));
-    let mut demo = command(dir.path(), &["demo", "--picture", "--shaders", "16", "--frames", "1", "--save-failures"]);
-    let cause = e2e::failure(demo.arg(failures.path()));
+    let mut demo = command(dir.path(), &["demo", "--picture", "--shaders", "16", "--frames", "1"]);
+    let cause = e2e::failure(demo.arg("--save-failures").arg(failures.path()));
     assert_contains(&cause, "1 of 1 frames were wrong; the first was frame 0, the picture: ");
     assert_contains(&cause, "pixels are not the GLSL source's");
 
