@@ -23,6 +23,8 @@ pub(crate) struct Setting {
     pub(crate) properties: Properties<Property>,
     pub(crate) layout: WaveLayout,
     pub(crate) lds: Lds,
+    /// Pixels can see what their helpers compute.
+    pub(crate) sees_helpers: bool,
 }
 
 /// Where the LDS lives.
@@ -112,8 +114,8 @@ impl Prepared {
         let bulk = [&sections.annotations, &sections.declarations, &sections.code];
         let mut words = Vec::with_capacity(256 + bulk.iter().map(|section| section.len()).sum::<usize>());
         words.extend([MAGIC_NUMBER, VERSION, PREPARED, sections.ids + 1, 0]);
-        let (has_copies, lds) = (has_copies.into(), setting.lds as u32);
-        instruction(&mut words, Op::Nop, &[stage.0, wave, x, y, z, subgroup, has_copies, lds]);
+        let (has_copies, lds, sees_helpers) = (has_copies.into(), setting.lds as u32, setting.sees_helpers.into());
+        instruction(&mut words, Op::Nop, &[stage.0, wave, x, y, z, subgroup, has_copies, lds, sees_helpers]);
         instruction(&mut words, Op::Nop, &[sections.needs.0, sections.glsl, self.prologue]);
         instruction(&mut words, Op::Nop, &sections.types);
         let pair = |key: u32, value: u64| [key, value as u32, (value >> 32) as u32];
@@ -135,7 +137,7 @@ impl Prepared {
     pub(crate) fn decode(words: &[u32]) -> Option<(Self, &[u32])> {
         let [MAGIC_NUMBER, VERSION, PREPARED, bound, 0, rest @ ..] = words else { return None };
         let mut reader = Reader(rest);
-        let [stage, wave, x, y, z, subgroup, has_copies, lds] = reader.item()?;
+        let [stage, wave, x, y, z, subgroup, has_copies, lds, sees_helpers] = reader.item()?;
         let lds = *[Lds::Words, Lds::Workspace, Lds::Views].get(lds as usize)?;
         let [needs, glsl, prologue] = reader.item()?;
         let types = reader.item()?;
@@ -156,7 +158,7 @@ impl Prepared {
         let (ids, needs) = (bound.checked_sub(1)?, Needs(needs));
         let layout = WaveLayout { stage: Stage(stage), wave, group: [x, y, z], subgroup, has_copies: has_copies != 0 };
         let prepared = Self {
-            setting: Setting { target, properties, layout, lds },
+            setting: Setting { target, properties, layout, lds, sees_helpers: sees_helpers != 0 },
             sections: Sections { ids, needs, types, glsl, built_ins, annotations, declarations, code },
             prologue,
             draw_words,

@@ -78,7 +78,7 @@ pub(crate) fn main(
     };
     let (target, properties) = (target.clone(), function.properties.clone());
     Ok(Prepared {
-        setting: Setting { target, properties, layout: choice.layout, lds },
+        setting: Setting { target, properties, layout: choice.layout, lds, sees_helpers: choice.sees_helpers },
         sections: w.finish().0,
         prologue,
         draw_words: emitter.draw_words,

@@ -47,6 +47,23 @@ impl Linker<'_> {
         }
     }
 
+    /// Ends the helpers that help no pixel, and goes on at `label`.
+    ///
+    /// lavapipe runs even quads that a triangle misses. They load zeros and have an empty EXEC, so they could spin in a
+    /// loop until it has spent the rounds that all loops share.
+    pub(super) fn dismiss_idle_helpers(&self, label: Id) {
+        let w = self.w;
+        let mut is_idle = w.built_in(BuiltIn::HelperInvocation, Ty::Bool);
+        if self.setting.sees_helpers {
+            self.require_quads();
+            let swapped = |own, direction| {
+                w.op(Spv::GroupNonUniformQuadSwap, Ty::U32, &[w.u32(Scope::Subgroup as u32), own, w.u32(direction)])
+            };
+            is_idle = (0..2).fold(is_idle.select(w.u32(1), 0), |all, way| all & swapped(all, way)).differs(0);
+        }
+        w.return_if(is_idle, label);
+    }
+
     /// Call it once every built-in has been declared.
     pub(super) fn mark_flat_built_ins(&self) {
         for which in FLAT_BUILT_INS.into_iter().filter(|_| self.setting.layout.stage == Stage::PIXEL) {

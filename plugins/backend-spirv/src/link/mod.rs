@@ -59,14 +59,25 @@ pub(crate) fn module(prepared: Prepared, body: &[u32], state: &Specialisation<'_
     let main = w.id();
     let (opening, body) = body.split_at(prologue as usize);
     w.begin_function(main, Ty::Void, &[]);
-    w.code().extend_from_slice(opening);
+    let stage = setting.layout.stage;
+    let after_guard = match opening {
+        [_, first_label, variables @ ..] if stage == Stage::PIXEL && setting.target.has(Feature::LAVAPIPE) => {
+            w.begin_block(w.id());
+            w.code().extend_from_slice(variables);
+            Some(*first_label)
+        }
+        _ => {
+            w.code().extend_from_slice(opening);
+            None
+        }
+    };
     for [id, index] in draw_words {
         linker.variables.draw_word(index).load_into(id);
     }
-    let stage = setting.layout.stage;
     if stage != Stage::COMPUTE {
         linker.read_inputs(&inputs);
         linker.clear_unwritten_varyings();
+        after_guard.into_iter().for_each(|label| linker.dismiss_idle_helpers(label));
         linker.mark_flat_built_ins();
     }
 

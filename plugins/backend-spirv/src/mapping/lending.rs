@@ -4,7 +4,7 @@
 //! in such buffers, so `texture(map, uv * scale)` would take a wrong level along every edge.
 
 use hotshade_plugin_api::ir::analysis::{Flow, Uniformity};
-use hotshade_plugin_api::ir::{Function, Lanes, Op, Value};
+use hotshade_plugin_api::ir::{Block, Function, Lanes, Op, Value};
 
 use super::QUAD_OPS;
 use crate::usage::Usage;
@@ -27,20 +27,17 @@ impl Lent {
         let looks =
             |op: Op| QUAD_OPS.contains(&op) || (!alone && !matches!(op.info().lanes, Lanes::Each | Lanes::Differ));
         let mut waiting: Vec<Value> = usage.notable().filter(|value| looks(function[*value].op)).collect();
-        if waiting.is_empty() {
+        if alone && waiting.is_empty() {
             return Self::default();
         }
 
-        // A helper that takes a branch wrongly is missing from whatever can follow.
+        // A helper that takes a branch wrongly is missing from whatever can follow, or never leaves a loop.
         let position = |value: &Value| function.block_of(*value).and_then(|block| flow.position(block));
-        let mut end = waiting.iter().filter_map(position).max().unwrap_or(0);
-        let mut leads_there = 0..end;
-        for (block, at) in flow.order().iter().zip(0..).skip(end as usize) {
-            if function.successors(*block).any(|target| flow.position(target) <= Some(end)) {
-                (end, leads_there) = (at, 0..at + 1);
-            }
-        }
-        waiting.extend(leads_there.filter_map(|at| function.last(flow.order()[at as usize])));
+        let goes_back =
+            |block: &Block| function.successors(*block).any(|to| flow.position(to) <= flow.position(*block));
+        let past_loops = flow.order().iter().rposition(goes_back).map_or(0, |at| at + 1);
+        let end = past_loops.max(waiting.iter().filter_map(position).max().unwrap_or(0) as usize);
+        waiting.extend(flow.order()[..end].iter().filter_map(|block| function.last(*block)));
 
         let (mut seen, mut loads) = (vec![false; function.value_count()], Vec::new());
         while let Some(user) = waiting.pop() {

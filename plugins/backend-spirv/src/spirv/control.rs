@@ -23,6 +23,16 @@ impl Writer {
         self.0.borrow().label
     }
 
+    /// Leaves a function with no result if the condition holds, and otherwise begins the block `label`.
+    pub(crate) fn return_if(&self, condition: Expr<'_>, label: Id) {
+        let leaving = self.id();
+        self.raw(Op::SelectionMerge, &[label, SelectionControl::NONE.bits()]);
+        self.raw(Op::BranchConditional, &[condition.raw_id(), leaving, label]);
+        self.begin_block(leaving);
+        self.raw(Op::Return, &[]);
+        self.begin_block(label);
+    }
+
     /// Runs `body` if the condition holds.
     pub(crate) fn when(&self, condition: Expr<'_>, body: impl FnOnce()) {
         match condition.constant() {
