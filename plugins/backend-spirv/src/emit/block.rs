@@ -58,6 +58,11 @@ impl Emitter<'_, '_> {
                 },
             }
         }
+        if !self.choice.meetings.is_empty()
+            && let Some(jump) = function.last(block).filter(|last| self.choice.meetings.binary_search(last).is_ok())
+        {
+            self.meet(jump);
+        }
         Ok(())
     }
 

@@ -25,7 +25,7 @@ pub(super) struct Access<'w> {
     /// What the guest rounds the address down to.
     pub(super) unit: u32,
     pub(super) is_coherent: bool,
-    /// Of LDS or scratch: it needs no range check.
+    /// It needs no range check of the guest's.
     pub(super) is_in_range: bool,
 }
 

@@ -75,8 +75,8 @@ impl<'w> Linker<'w> {
         Position { index, offset, offset_alignment, start, alignment: alignment.max(access.unit) }
     }
 
-    /// How many bytes from a position the descriptor lets through.
-    fn room(&self, access: &Access<'w>, buffer: Buffer<'w>, position: &Position<'w>) -> Expr<'w> {
+    /// Whether the descriptor has the position's record, and if so how many bytes from there it lets through.
+    fn room(&self, access: &Access<'w>, buffer: Buffer<'w>, position: &Position<'w>) -> (Expr<'w>, Expr<'w>) {
         let (w, stride) = (self.w, self.descriptor_field(buffer, 1, 16, 14));
         let records = match buffer {
             Buffer::Bound(number, _) => self.variables.draw_word(2 * number + 1).load(),
@@ -84,22 +84,28 @@ impl<'w> Linker<'w> {
         };
         if access.place == Op::FLAT_ELEMENT {
             let stride = stride.equals(0).select(w.u32(1), stride);
-            return (records.min(w.u32(u32::MAX) / stride) * stride).saturating_sub(position.start);
+            return (w.bool(true), (records.min(w.u32(u32::MAX) / stride) * stride).saturating_sub(position.start));
         }
         let check = self.descriptor_field(buffer, 3, 28, 2);
         let is = |kind: RangeCheck| check.equals(kind as u32);
-        let by_index = || {
-            let in_record =
-                || stride.saturating_sub(round_down(position.offset, access.unit, position.offset_alignment));
-            let in_record = is(RangeCheck::IndexAndOffset).pick(in_record, || w.u32(u32::MAX));
-            is(RangeCheck::NotEmpty).select(w.u32(0), position.index).below(records).select(in_record, 0)
-        };
-        is(RangeCheck::Raw).pick(|| records.saturating_sub(position.start), by_index)
+        let in_record = || stride.saturating_sub(round_down(position.offset, access.unit, position.offset_alignment));
+        let by_index = || is(RangeCheck::IndexAndOffset).pick(in_record, || w.u32(u32::MAX));
+        let has_record = || is(RangeCheck::NotEmpty).select(w.u32(0), position.index).below(records);
+        let is_raw = is(RangeCheck::Raw);
+        (is_raw.pick(|| w.bool(true), has_record), is_raw.pick(|| records.saturating_sub(position.start), by_index))
     }
 
-    /// Whether all of an access passes the descriptor's range check.
-    pub(super) fn is_in_range(&self, access: &Access<'w>, buffer: Buffer<'w>, bytes: u32) -> Expr<'w> {
-        self.room(access, buffer, &self.locate(access, buffer, 0)).at_least(bytes)
+    fn bytes_in_range(&self, access: &Access<'w>, buffer: Buffer<'w>, position: &Position<'w>) -> Expr<'w> {
+        let (has_record, room) = self.room(access, buffer, position);
+        has_record.select(room, 0)
+    }
+
+    /// Whether all of an access passes the descriptor's range check, and the access as it is if so.
+    pub(super) fn check_range(&self, access: &Access<'w>, buffer: Buffer<'w>, bytes: u32) -> (Expr<'w>, Access<'w>) {
+        let (has_record, room) = self.room(access, buffer, &self.locate(access, buffer, 0));
+        // The words of a swizzled element lie apart, so each is still checked.
+        let is_in_range = self.is_swizzled(access).constant() == Some(0);
+        (has_record & room.at_least(bytes), Access { is_in_range, ..*access })
     }
 
     /// Whether the shader can change a bound buffer: through its own binding, another, or a pointer.
@@ -117,11 +123,12 @@ impl<'w> Linker<'w> {
     pub(super) fn buffer_window(&self, access: &Access<'w>, buffer: Buffer<'w>, past: u32, bytes: u32) -> Window<'w> {
         let (w, unit, target) = (self.w, access.unit, &self.setting.target);
         let position = self.locate(access, buffer, past);
+        let room = || if access.is_in_range { w.u32(bytes) } else { self.bytes_in_range(access, buffer, &position) };
         let (number, shape) = match buffer {
             Buffer::Bound(number, shape) => (number, shape),
             Buffer::Loose([low, high, ..]) => {
                 let address = round_down(w.pack(Ty::U64, low, high & 0xFFFF) + position.start.resize(Ty::U64), unit, 1);
-                let wanted = round_down(self.room(access, buffer, &position).min(bytes), bytes.min(4), 1);
+                let wanted = round_down(room().min(bytes), bytes.min(4), 1);
                 return self.global_window(address, unit, access.mask.select(wanted, 0), access.is_coherent);
             }
         };
@@ -148,7 +155,7 @@ impl<'w> Linker<'w> {
             return Window { first: window.first + (bias >> 2), ..window };
         }
         let start = round_down(position.start + bias, unit, shape.alignment);
-        let mut room = self.room(access, buffer, &position);
+        let mut room = room();
         if !is_robust {
             room = room.min(self.variables.bound_bytes(number).saturating_sub(start));
         }

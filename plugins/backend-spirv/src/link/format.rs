@@ -2,7 +2,7 @@
 //!
 //! The format is an expression. Where the descriptor is bound it is a constant, and only its own case is written.
 
-use hotshade_plugin_api::compile::{BufferFormat, NumberKind};
+use hotshade_plugin_api::compile::{BufferFormat, Feature, NumberKind};
 use hotshade_plugin_api::ir::Formatted;
 use rspirv::spirv::{GlslStd450Op as Glsl, Op as Spv};
 
@@ -21,6 +21,8 @@ struct Format<'w> {
     kind: Expr<'w>,
     widths: [Expr<'w>; 4],
     selectors: [Expr<'w>; 4],
+    /// Denormal halves and NaNs must come through as they are, which the host's own conversion does not promise.
+    is_exact: bool,
 }
 
 impl<'w> Format<'w> {
@@ -49,10 +51,19 @@ impl<'w> Format<'w> {
         ones(width) >> self.is_signed().select(width.like(1), 0)
     }
 
-    /// The component in the low bits of a word, as a shader sees it.
-    fn decode(&self, width: Expr<'w>, word: Expr<'w>) -> Expr<'w> {
+    /// The component that starts at a bit of a word, as a shader sees it.
+    fn decode(&self, word: Expr<'w>, first: Expr<'w>, width: Expr<'w>) -> Expr<'w> {
         let w = word.w;
-        let code = self.is_signed().pick(|| sign_extend(word, width), || word & ones(width));
+        let code = match (first.constant(), width.constant(), self.is(NumberKind::Float).constant()) {
+            (_, Some(32), _) => return word,
+            (Some(first), Some(16), Some(1)) if !self.is_exact => {
+                return w.glsl(Glsl::UnpackHalf2x16, Ty::F32x2, &[word]).part(first as u32 / 16).as_int();
+            }
+            (Some(first), Some(width), _) if self.is_signed().constant() == Some(0) => {
+                word.field(first as u32, width as u32)
+            }
+            _ => self.is_signed().pick(|| sign_extend(word, first, width), || (word >> first) & ones(width)),
+        };
         let small_float =
             || width.equals(16).pick(|| small_float::from_half(code), || small_float::widen(code, width - 5));
         let number = || {
@@ -97,8 +108,8 @@ fn ones(width: Expr<'_>) -> Expr<'_> {
     width.equals(32).select(width.like(u32::MAX), (width.like(1) << (width & 31)) - 1)
 }
 
-fn sign_extend<'w>(word: Expr<'w>, width: Expr<'w>) -> Expr<'w> {
-    word.w.op(Spv::BitFieldSExtract, Ty::U32, &[word, word.like(0), width])
+fn sign_extend<'w>(word: Expr<'w>, first: Expr<'w>, width: Expr<'w>) -> Expr<'w> {
+    word.w.op(Spv::BitFieldSExtract, Ty::U32, &[word, first, width])
 }
 
 fn to_float(number: Expr<'_>) -> Expr<'_> {
@@ -123,12 +134,14 @@ impl<'w> Linker<'w> {
             ),
             given => (w.u32(given.into()), [4, 5, 6, 7].map(|selector| w.u32(selector))),
         };
-        let formats = (0..FORMAT_NUMBERS).filter_map(|candidate| Some((candidate, BufferFormat::new(candidate)?)));
+        let candidates = number.constant().map_or(0..FORMAT_NUMBERS, |known| known as u32..known as u32 + 1);
+        let formats = candidates.filter_map(|candidate| Some((candidate, BufferFormat::new(candidate)?)));
         let packed = formats.fold(w.u32(0), |packed, (candidate, format)| {
             let widths = format.widths.iter().rev().fold(0, |widths, width| widths << 6 | u32::from(*width));
             number.equals(candidate).select(w.u32(widths | (format.kind as u32) << 24), packed)
         });
-        Format { kind: packed >> 24, widths: [0, 6, 12, 18].map(|bit| packed.field(bit, 6)), selectors }
+        let is_exact = self.setting.target.has(Feature::EXACT_FLOATS);
+        Format { kind: packed >> 24, widths: [0, 6, 12, 18].map(|bit| packed.field(bit, 6)), selectors, is_exact }
     }
 
     pub(super) fn load_formatted(&self, access: &Access<'w>, buffer: Buffer<'w>, how: Formatted) -> Expr<'w> {
@@ -140,7 +153,8 @@ impl<'w> Linker<'w> {
                 (Access { unit: bytes.min(4), is_coherent: how.coherent, ..*access }, bytes.div_ceil(4));
             let ty = Ty::U32.times(count);
             let words = w.or_zero(ty, bits.equals(8 * bytes), || {
-                w.or_zero(ty, self.is_in_range(&access, buffer, bytes), || self.load(&access, bytes))
+                let (is_in_range, access) = self.check_range(&access, buffer, bytes);
+                w.or_zero(ty, is_in_range, || self.load(&access, bytes))
             });
             (0..count).for_each(|index| element[index as usize] = element[index as usize] | words.part(index));
         }
@@ -148,8 +162,8 @@ impl<'w> Linker<'w> {
         // Zero bits are zero in every format, so an element that is out of range needs no case of its own.
         let stored = [0, 1, 2, 3].map(|component| {
             let (first_bit, width) = (format.first_bit(component), format.widths[component]);
-            let word = || choose(first_bit >> 5, 4, |index| element[index as usize]) >> (first_bit & 31);
-            width.equals(0).pick(|| w.u32(0), || format.decode(width, word()))
+            let word = || choose(first_bit >> 5, 4, |index| element[index as usize]);
+            width.equals(0).pick(|| w.u32(0), || format.decode(word(), first_bit & 31, width))
         });
         let one = bits.differs(0).select(format.is_integer().select(w.u32(1), 1f32.to_bits()), 0);
         let components = format.selectors[..how.components.into()].iter().map(|selector| {
@@ -178,7 +192,7 @@ impl<'w> Linker<'w> {
                     selector.equals(stored as u32 + 4).pick(|| component.as_int(), || later)
                 });
             if how.half {
-                let integer = || format.is_signed().pick(|| sign_extend(word, w.u32(16)), || word & 0xFFFF);
+                let integer = || format.is_signed().pick(|| sign_extend(word, w.u32(0), w.u32(16)), || word & 0xFFFF);
                 word = format.is_integer().pick(integer, || small_float::from_half(word));
             }
             let first_bit = format.first_bit(stored);
@@ -192,7 +206,8 @@ impl<'w> Linker<'w> {
             let access = Access { unit: bytes.min(4), is_coherent: how.coherent, ..*access };
             w.when(bits.equals(8 * bytes), || {
                 let words = &element[..bytes.div_ceil(4) as usize];
-                w.when(self.is_in_range(&access, buffer, bytes), || self.store(&access, bytes, words));
+                let (is_in_range, access) = self.check_range(&access, buffer, bytes);
+                w.when(is_in_range, || self.store(&access, bytes, words));
             });
         }
     }

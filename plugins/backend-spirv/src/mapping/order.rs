@@ -6,6 +6,8 @@
 //!
 //! Two LDS accesses need no order if their addresses show that no lane touches what another does.
 
+use std::ops::RangeInclusive;
+
 use hotshade_plugin_api::ir::analysis::Flow;
 use hotshade_plugin_api::ir::{Access, Atomic, Formatted, Function, Op, Stage, Value};
 
@@ -16,6 +18,8 @@ use crate::usage::Usage;
 type Kinds = u32;
 const READ: Kinds = 1;
 const WRITE: Kinds = 2;
+/// Each try at moving a meeting out of a loop places them all again.
+const MAX_HOISTS: usize = 8;
 
 /// The accesses that some lanes may have made since all last met.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -71,20 +75,54 @@ fn clash(earlier: Kinds, later: Kinds) -> bool {
     later != 0 && earlier != 0 && (earlier != later || later & WRITE != 0)
 }
 
-/// The accesses ahead of which a wave's lanes must meet, sorted.
+/// The accesses, and the jumps into loops, ahead of which a wave's lanes must meet, sorted.
 pub(super) fn meetings(function: &Function, flow: &Flow, usage: &Usage) -> Vec<Value> {
     let access = |value| Some((value, access_of(function, usage, value)?));
     // Coherent stores alone never clash.
     let is_ordered = |(value, access): (Value, Pending)| {
         access.shared | access.coherent & !WRITE != 0 || function[value].op == Op::FENCE
     };
-    let mut matters = usage.notable().filter_map(access).any(is_ordered);
-    if !matters || function.group_size() == [1; 3] {
+    if !usage.notable().filter_map(access).any(is_ordered) || function.group_size() == [1; 3] {
         return Vec::new();
     }
     let steps = steps(function, usage.notable().filter_map(access));
 
-    let mut meetings = Vec::new();
+    let mut meetings = place_meetings(function, flow, &steps, Vec::new());
+
+    // Where a loop reads what was written before it, one meeting at its entry does for all its rounds.
+    let mut entries = Vec::new();
+    let around = |(entry, span): (Value, RangeInclusive<u32>)| {
+        meetings.iter().any(|it| position(function, flow, *it).is_some_and(|at| span.contains(&at))).then_some(entry)
+    };
+    let candidates: Vec<_> = loops(function, flow).filter_map(around).take(MAX_HOISTS).collect();
+    for entry in candidates {
+        let hoisted = place_meetings(function, flow, &steps, [&entries[..], &[entry]].concat());
+        if hoisted.len() <= meetings.len() {
+            entries.push(entry);
+            meetings = hoisted;
+        }
+    }
+    meetings
+}
+
+fn position(function: &Function, flow: &Flow, value: Value) -> Option<u32> {
+    function.block_of(value).and_then(|block| flow.position(block))
+}
+
+/// Each loop that one jump leads into: that jump, and the positions of the loop's blocks.
+fn loops<'a>(function: &'a Function, flow: &'a Flow) -> impl Iterator<Item = (Value, RangeInclusive<u32>)> + 'a {
+    flow.order().iter().zip(0..).filter_map(|(block, header)| {
+        let &[entry, second, ..] = flow.predecessors(*block) else { return None };
+        let latch = flow.position(*flow.predecessors(*block).last()?)?;
+        let jump = function.last(entry).filter(|last| function[*last].op == Op::JUMP)?;
+        (flow.position(entry)? < header && flow.position(second)? >= header).then_some((jump, header..=latch))
+    })
+}
+
+/// Adds to the given meetings those that are still needed, each as late as it can be.
+fn place_meetings(function: &Function, flow: &Flow, steps: &[Step], mut meetings: Vec<Value>) -> Vec<Value> {
+    meetings.sort_unstable();
+    let mut matters = true;
     let mut on_entry = vec![Pending::default(); function.block_count()];
     while std::mem::take(&mut matters) {
         let mut steps = steps.iter().peekable();
@@ -100,6 +138,9 @@ pub(super) fn meetings(function: &Function, flow: &Flow, usage: &Usage) -> Vec<V
                     }
                     _ => pending = pending.union(step.leaves),
                 }
+            }
+            if function.last(*block).is_some_and(|jump| meetings.binary_search(&jump).is_ok()) {
+                pending = Pending::default();
             }
             for target in function.successors(*block) {
                 let merged = on_entry[target.index()].union(pending);
@@ -118,7 +159,7 @@ pub(super) fn before_writes(function: &Function, flow: &Flow, usage: &Usage, mee
         return Vec::new();
     }
     let is_write = |value: &Value| access_of(function, usage, *value).is_some_and(|access| access.global & !READ != 0);
-    let position = |value: Value| function.block_of(value).and_then(|block| flow.position(block));
+    let position = |value| position(function, flow, value);
     let first_write = usage.notable().find(is_write);
     // A loop around the write brings it ahead of all that the loop holds.
     let mut first_looped = None;
@@ -133,6 +174,11 @@ pub(super) fn before_writes(function: &Function, flow: &Flow, usage: &Usage, mee
     let orders =
         |value: &Value| matches!(function[*value].op, Op::BARRIER | Op::FENCE) || meetings.binary_search(value).is_ok();
     let mut early: Vec<Value> = usage.notable().take_while(is_early).filter(orders).collect();
+    let is_early_jump = |jump: &&Value| {
+        let before_write = first_write.is_none_or(|write| position(**jump) < position(write));
+        function[**jump].op == Op::JUMP && before_write && is_early(jump)
+    };
+    early.extend(meetings.iter().filter(is_early_jump));
     early.sort_unstable();
     early
 }

@@ -212,7 +212,13 @@ impl<'w> Expr<'w> {
 
     /// `count` bits from `first` on, both known.
     pub(crate) fn field(self, first: u32, count: u32) -> Self {
-        (self >> first) & ((1u64 << count) - 1) as u32
+        match (first, first + count, self.ty, self.constant()) {
+            (_, 32, Ty::U32, _) => self >> first,
+            (1.., ..32, Ty::U32, None) => {
+                self.w.op(Op::BitFieldUExtract, Ty::U32, &[self, self.like(first), self.like(count)])
+            }
+            _ => (self >> first) & ((1u64 << count) - 1) as u32,
+        }
     }
 
     pub(crate) fn min(self, right: impl Operand<'w>) -> Self {
