@@ -26,7 +26,7 @@ fn counted(run: &mut dyn FnMut()) {
 /// Compiles each workload twice, and counts the second time. Prints a line for each count.
 pub fn child(modules: Option<&Path>) -> Result {
     let set = plugins::open(modules)?.current();
-    for workload in Workload::all()? {
+    for workload in Workload::all(&set)? {
         workload.compile_plainly(&set);
         workload.compile(&set, &mut |stage, run| {
             counted(run);

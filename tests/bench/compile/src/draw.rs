@@ -29,10 +29,10 @@ fn memory(start: u64, words: &[u32]) -> impl FnMut(u64, &mut [u8]) -> bool + use
 
 pub fn measure(workload: &Workload) -> Result {
     let runtime = Runtime::new(Config::default())?;
-    let programs = [Code { role: Role::COMPUTE, address: CODE, size: Some(size_of_val(&*workload.code) as u64) }];
+    let programs = [Code { role: Role::COMPUTE, address: CODE, size: Some(workload.code_bytes() as u64) }];
     let register = |target: &Target| {
-        let registration = Registration { programs: &programs, registers: &workload.registers(), target };
-        runtime.register(&registration, Schedule::Now, &mut memory(CODE, &workload.code))
+        let registration = Registration { programs: &programs, registers: &workload.registers, target };
+        runtime.register(&registration, Schedule::Now, &mut memory(CODE, &workload.parts[0].code))
     };
     let shaders = [register(&Target::desktop())?, register(&Target::desktop().with(Feature::FUSED_FMA, 1))?];
     let descriptors = [0, 1, 2].map(|buffer| [buffer << 20, 3, 1 << 20, BufferShape::RAW.word3]);

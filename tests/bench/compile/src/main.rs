@@ -34,31 +34,40 @@ const GOALS: [Goals; 5] = [
     Goals { name: "decals_4000", instructions: [2000.0, 4_517_142.0], size: [8.0, 26.0], heap_mb: Some([3.0, 18.7]) },
 ];
 
+/// The goals of the compute shaders that have branches.
+const SCENE_INSTRUCTIONS: f64 = 2000.0;
+const SCENE_SIZE: f64 = 8.0;
+
+const COUNT_UNIT: &str = "CPU instructions per guest instruction";
+const SIZE_UNIT: &str = "SPIR-V bytes per guest byte";
+
 fn main() -> Result {
     let arguments: Vec<_> = std::env::args().skip(1).collect();
     if arguments.first().is_some_and(|first| first == count::CHILD) {
         return count::child(arguments.get(1).map(Path::new));
     }
-    let workloads = Workload::all()?;
+    let built_in = plugins::open(None)?.current();
+    let workloads = Workload::all(&built_in)?;
     let named =
         |name: &str| workloads.iter().find(|workload| workload.name == name).ok_or(format!("no workload {name}"));
-    let built_in = plugins::open(None)?.current();
     for goals in &GOALS {
         report_size(goals, named(goals.name)?, &built_in);
     }
+    report_scenes(&workloads, "size", SCENE_SIZE, SIZE_UNIT, |workload| size(workload, &built_in));
     for family in ["lighting", "decals"] {
         report_growth(family, [named(&format!("{family}_4000"))?, named(&format!("{family}_40000"))?], &built_in);
     }
     if draw::ROWS.iter().any(|name| wanted(name)) {
         draw::measure(named("decals_400")?)?;
     }
-    if GOALS.iter().any(|goals| ["instructions", "modules"].iter().any(|row| wanted(&format!("{row}/{}", goals.name))))
-    {
+    let mut names = GOALS.iter().map(|goals| goals.name).chain(bench_scenes::NAMES);
+    if names.any(|name| ["instructions", "modules"].iter().any(|row| wanted(&format!("{row}/{name}")))) {
         let (as_modules, built_in) = (count::count(Some(plugins::build_modules()?.path()))?, count::count(None)?);
         workloads.iter().for_each(|workload| show_stages(workload, &as_modules));
         for goals in &GOALS {
             report_instructions(goals, named(goals.name)?, &as_modules, &built_in);
         }
+        report_scenes(&workloads, "instructions", SCENE_INSTRUCTIONS, COUNT_UNIT, |it| count_each(it, &as_modules));
     }
     Ok(())
 }
@@ -77,9 +86,25 @@ fn peak_mb(workload: &Workload, set: &PluginSet) -> f64 {
     heap::watch(|| _ = workload.compile_plainly(set)).peak_bytes as f64 / 1e6
 }
 
+fn size(workload: &Workload, set: &PluginSet) -> f64 {
+    workload.compile_plainly(set) as f64 / workload.code_bytes() as f64
+}
+
+fn count_each(workload: &Workload, counts: &Counts) -> f64 {
+    counts[&workload.name].iter().map(|(_, count)| *count as f64).sum::<f64>() / f64::from(workload.instructions)
+}
+
+/// A row for each scene, with its worst variant.
+fn report_scenes(workloads: &[Workload], row: &str, most: f64, unit: &str, figure: impl Fn(&Workload) -> f64) {
+    for scene in bench_scenes::NAMES {
+        let ours = workloads.iter().filter(|it| it.name.starts_with(scene)).map(&figure).fold(0.0, f64::max);
+        let (name, goal) = (&format!("{row}/{scene}"), &format!("at most {most}, in the worst of its variants"));
+        Row { name, ours: Some(ours), baseline: None, unit, goal, met: Some(ours <= most) }.print();
+    }
+}
+
 fn report_size(goals: &Goals, workload: &Workload, set: &PluginSet) {
-    let ratio = workload.compile_plainly(set) as f64 / size_of_val(&*workload.code) as f64;
-    beside_peer(&format!("size/{}", goals.name), ratio, goals.size, "SPIR-V bytes per guest byte");
+    beside_peer(&format!("size/{}", goals.name), size(workload, set), goals.size, SIZE_UNIT);
     if let Some(limits) = goals.heap_mb {
         beside_peer(&format!("heap/{}", goals.name), peak_mb(workload, set), limits, "MB");
     }
@@ -98,11 +123,9 @@ fn report_growth(family: &str, [small, large]: [&Workload; 2], set: &PluginSet) 
 }
 
 fn report_instructions(goals: &Goals, workload: &Workload, as_modules: &Counts, built_in: &Counts) {
-    let total = |counts: &Counts| counts[goals.name].iter().map(|(_, count)| *count as f64).sum::<f64>();
-    let each = [built_in, as_modules].map(|counts| total(counts) / f64::from(workload.instructions));
-    let unit = "CPU instructions per guest instruction";
-    beside_peer(&format!("instructions/{}", goals.name), each[1], goals.instructions, unit);
-    within_factor(&format!("modules/{}", goals.name), each, 1.03, unit, "the built-in plugins");
+    let each = [built_in, as_modules].map(|counts| count_each(workload, counts));
+    beside_peer(&format!("instructions/{}", goals.name), each[1], goals.instructions, COUNT_UNIT);
+    within_factor(&format!("modules/{}", goals.name), each, 1.03, COUNT_UNIT, "the built-in plugins");
 }
 
 /// Says on standard error where the instructions go.

@@ -6,10 +6,12 @@ mod device;
 mod dispatch;
 mod inputs;
 mod kernel;
+mod scenes;
 
 use bench_rows::{Row, wanted};
 use hotshade::plugins::{PluginSet, Plugins, Settings};
 use hotshade_plugin_api::compile::Target;
+use hotshade_title::picture::Pipeline;
 
 use device::Device;
 use dispatch::Dispatch;
@@ -20,6 +22,8 @@ type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error>>;
 
 const MEAN_GOAL: f64 = 1.15;
 const WORST_GOAL: f64 = 2.0;
+const SCENES_GOAL: f64 = 1.25;
+const SCENES_MEAN: &str = "scenes/mean";
 
 struct Bench {
     /// As a native game would open it, with no range checks.
@@ -42,7 +46,10 @@ fn main() -> Result {
     let wants_all = WAVES.iter().any(|wave| ["mean", "worst"].iter().any(|figure| wanted(&summary(figure, *wave))));
     let is_wanted = |kernel: &&Kernel| wants_all || WAVES.iter().any(|wave| wanted(&kernel.row(*wave)));
     let kernels: Vec<_> = kernels.iter().filter(is_wanted).collect();
-    if kernels.is_empty() {
+    let scene_row = |pipeline: &Pipeline| format!("scenes/{}", pipeline.name);
+    let scenes: Vec<_> =
+        bench_scenes::pipelines().iter().filter(|it| wanted(SCENES_MEAN) || wanted(&scene_row(it))).collect();
+    if kernels.is_empty() && scenes.is_empty() {
         return Ok(());
     }
 
@@ -61,10 +68,19 @@ fn main() -> Result {
 
     for (index, wave) in WAVES.into_iter().enumerate().filter(|_| wants_all) {
         let ratios = ratios.iter().map(|of_kernel| of_kernel[index]);
-        let mean = (ratios.clone().map(f64::ln).sum::<f64>() / ratios.len() as f64).exp();
-        bench.report(&summary("mean", wave), [1.0, mean], MEAN_GOAL, "times, geometric mean");
+        bench.report_mean(&summary("mean", wave), ratios.clone(), MEAN_GOAL);
         bench.report(&summary("worst", wave), [1.0, ratios.fold(0.0, f64::max)], WORST_GOAL, "times");
     }
+
+    let mut ratios = Vec::new();
+    for scene in scenes {
+        let [source, ours] =
+            scenes::measure(scene, &info.name, is_gpu).map_err(|cause| format!("{}: {cause}", scene.name))?;
+        let (name, goal) = (&scene_row(scene), "none of its own; it counts in the scenes' mean");
+        Row { name, ours: Some(ours), baseline: Some(source), unit: "µs", goal, met: None }.print();
+        ratios.push(ours / source);
+    }
+    bench.report_mean(SCENES_MEAN, ratios.into_iter(), SCENES_GOAL);
     Ok(())
 }
 
@@ -94,6 +110,11 @@ impl Bench {
             *ratio = best[1] / best[0];
         }
         Ok(ratios)
+    }
+
+    fn report_mean(&self, name: &str, ratios: impl ExactSizeIterator<Item = f64>, most: f64) {
+        let count = ratios.len() as f64;
+        self.report(name, [1.0, (ratios.map(f64::ln).sum::<f64>() / count).exp()], most, "times, geometric mean");
     }
 
     fn report(&self, name: &str, [source, ours]: [f64; 2], most: f64, unit: &str) {
