@@ -1,7 +1,9 @@
 //! Learns which entries follow which, remembers that across sessions, and loads ahead of the draw.
 //!
 //! Every entry, resident or not, gets a forecast of how soon it will be used (`forecast`), from how long it has been
-//! idle, how often it has been used, and whether it followed the last few arrivals on earlier occasions (`trail`).
+//! idle, how often it has been used, lately and in all, and whether it followed the last few arrivals on earlier
+//! occasions (`trail`).
+//!
 //! Memory goes to the entries with the most expected uses per byte: the lowest are evicted, and those that are clearly
 //! better than what they would displace are fetched. The forecast's weights are learnt from the title itself, so where
 //! order means nothing it falls back on frequency and size. A model of plain LRU (`yardstick`) caps what may be read,

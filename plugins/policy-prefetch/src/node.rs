@@ -29,6 +29,8 @@ pub struct Node {
     pub last_arrival: u64,
     /// In how many of the forecast's steps it has been used.
     pub steps_used: f32,
+    /// The same, with older steps fading.
+    pub recent_steps: f32,
     pub is_used_in_step: bool,
     /// Its class when this step began.
     pub class: Option<Class>,
@@ -62,7 +64,8 @@ impl Node {
     /// Sets its worth, and returns the class that it has now.
     pub fn appraise(&mut self, forecast: &Forecast, tick: u32, byte_price: f32) -> Class {
         let idle = (self.last_tick != NEVER).then(|| tick - self.last_tick);
-        let class = forecast.classify(idle, self.vote, self.steps_used + f32::from(self.is_used_in_step));
+        let now = f32::from(self.is_used_in_step);
+        let class = forecast.classify(idle, self.vote, self.steps_used + now, self.recent_steps + now);
         let (rate, bonus) = (forecast.rate(class), idle.and_then(|idle| IN_SCENE.get(idle as usize)).unwrap_or(&0.0));
         let chance = rate.min(1.0);
         self.worth = rate * (1.0 + bonus * chance * chance * chance) * (1.0 / self.bytes.max(1) as f32 + byte_price);

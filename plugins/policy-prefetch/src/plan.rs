@@ -6,6 +6,7 @@ use std::collections::BinaryHeap;
 use hotshade_plugin_api::policy::{Advice, Memory};
 
 use crate::Prefetch;
+use crate::forecast::fade;
 
 /// A prefetch must be worth this many times what it displaces, or two near equals would keep changing places.
 const MARGIN: f32 = 2.0;
@@ -84,7 +85,8 @@ impl Prefetch {
         }
         let scale = self.forecast.end_step();
         for node in &mut self.nodes {
-            node.steps_used = (node.steps_used + f32::from(std::mem::take(&mut node.is_used_in_step))) * scale;
+            let now = f32::from(std::mem::take(&mut node.is_used_in_step));
+            (node.steps_used, node.recent_steps) = ((node.steps_used + now) * scale, fade(node.recent_steps + now));
         }
     }
 
