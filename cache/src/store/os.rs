@@ -7,6 +7,19 @@ use std::ops::{Deref, Range};
 
 pub(super) use platform::{read, spare_access_times, start_writeback, sync_folder, try_lock};
 
+/// Linux grows a process's table of descriptors when it is full, and every thread that opens a file then waits for some
+/// 20 ms. Asking for a high number grows it early, and only this thread waits.
+#[cfg(target_os = "linux")]
+pub(super) fn reserve_descriptors(count: usize) {
+    use std::os::fd::AsRawFd;
+    if let Ok(any) = File::open("/") {
+        let _ = rustix::io::fcntl_dupfd_cloexec(&any, any.as_raw_fd().saturating_add(count as i32));
+    }
+}
+
+#[cfg(not(target_os = "linux"))]
+pub(super) fn reserve_descriptors(_: usize) {}
+
 /// A whole file, mapped for reading.
 pub(crate) struct Mapping(memmap2::Mmap);
 

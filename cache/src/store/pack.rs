@@ -15,7 +15,7 @@ use super::os::Mapping;
 use crate::memory::fetch_start;
 
 /// The process's descriptors belong to the emulator. Packs past this many are opened for each read.
-const MAX_KEPT_OPEN: usize = 128;
+pub(super) const MAX_KEPT_OPEN: usize = 128;
 static KEPT_OPEN: AtomicUsize = AtomicUsize::new(0);
 
 pub(crate) struct Pack {
@@ -53,6 +53,11 @@ impl Pack {
         let path = folder.join(name.to_string());
         let checked = [const { AtomicU64::new(0) }; _];
         Arc::new(Pack { name, layer, path, file: OnceLock::new(), mapping: Mutex::default(), checked })
+    }
+
+    /// The same file, opened apart from this.
+    pub fn again(&self) -> Arc<Pack> {
+        Pack::new(self.path.parent().unwrap_or(&self.path), self.layer, self.name)
     }
 
     /// Orders packs by whose copy of a key is served: the greatest.

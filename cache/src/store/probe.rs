@@ -53,8 +53,11 @@ impl Store {
             let is_damaged = || index.bans.iter().any(|ban| ban.covers(&listing.pack, row));
             listed.is_none() && (index.withdrawn.contains(&key) || is_damaged())
         };
-        let copies = || listing.contents.rows.iter().filter(|row| row.key == key && !row.dead && !is_banned(row));
-        match copies().rfind(|row| listing.contents.kind(row).version == version) {
+        // An unlisted pack has given only the rows near the key. A listed one has thousands, behind the table.
+        let of_unlisted = || unlisted.iter().filter(|_| listed.is_none()).flat_map(|it| &it.contents.rows);
+        let of_listed = || index.copies(key[0]).filter(|(it, _)| std::ptr::eq(*it, listing)).map(|(_, row)| row);
+        let copies = || of_unlisted().chain(of_listed()).filter(|row| row.key == key && !row.dead && !is_banned(row));
+        match copies().filter(|row| listing.contents.kind(row).version == version).max_by_key(|row| row.offset) {
             Some(row) if listed.is_some() => Ok(Found::listed(listing, row)),
             Some(&row) => Ok(Found { pack: Arc::clone(&listing.pack), row, position: None }),
             None => Err(if copies().next().is_some() { Miss::Outdated } else { Miss::New }),

@@ -9,8 +9,11 @@ use rustc_hash::FxHashMap;
 
 use super::index::Listing;
 use super::name::{PackName, Stage};
-use super::pack::Pack;
-use super::{Store, Trouble, reader};
+use super::pack::{MAX_KEPT_OPEN, Pack};
+use super::{Store, Trouble, os, reader};
+
+/// Listing leaves no more packs open than this, until descriptors have been reserved. Others are opened when read.
+const OPEN_AT_START: usize = 8;
 
 impl Store {
     /// Reads the folders, unless that has been done.
@@ -61,7 +64,11 @@ impl Store {
         }
         let mut index = self.index.write();
         index.bans = Vec::new();
-        self.loaded.store(true, Ordering::Release);
+        let has_many = !self.loaded.swap(true, Ordering::AcqRel) && index.listings().count() > OPEN_AT_START;
+        drop(index);
+        if has_many {
+            os::reserve_descriptors(MAX_KEPT_OPEN);
+        }
     }
 
     /// False if the folder changed meanwhile.
@@ -122,7 +129,10 @@ impl Store {
     }
 
     fn list_pack(&self, pack: Arc<Pack>) -> io::Result<()> {
-        let mut listing = self.read_listing(&pack, None)?;
+        let stays_open = self.index.read().listings().count() < OPEN_AT_START || self.loaded.load(Ordering::Acquire);
+        let opened = if stays_open { pack.clone() } else { pack.again() };
+        let mut listing = Listing { pack: pack.clone(), ..self.read_listing(&opened, None)? };
+        drop(opened);
         if listing.damaged {
             let (path, whole) = (pack.path.display(), listing.contents.rows.len());
             self.log_once(Trouble::Damage, format_args!("{path} is damaged; {whole} of its entries were found"));

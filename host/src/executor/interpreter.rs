@@ -10,7 +10,7 @@ use hotshade_plugin_api::compile::Target;
 use hotshade_plugin_api::ir::Stage;
 use hotshade_plugin_api::ir::interpreter::{self, Dispatch};
 
-use super::{DrawCall, Error, Executor, Layouts, Memory, Program};
+use super::{DrawCall, Error, Executor, Layouts, Memory, Program, timed};
 use crate::runtime::{self, Resolved, Runtime, Shader};
 
 /// Past this many, the shaders are dropped and translated again as they are needed.
@@ -26,14 +26,24 @@ pub struct Interpreter {
     shaders: HashMap<(Key, Stage), Arc<interpreter::Interpreter>>,
     layouts: Layouts,
     resolved: [Resolved; 2],
+    runtime_time: Duration,
     fault: Option<u64>,
 }
 
 impl Interpreter {
     /// An interpreter over `memory`.
     pub fn new(memory: Memory) -> Self {
-        let (shaders, layouts, resolved, fault) = Default::default();
-        Self { memory, target: Target::desktop(), timeout: Duration::from_secs(60), shaders, layouts, resolved, fault }
+        let (shaders, layouts, resolved, runtime_time, fault) = Default::default();
+        Self {
+            memory,
+            target: Target::desktop(),
+            timeout: Duration::from_secs(60),
+            shaders,
+            layouts,
+            resolved,
+            runtime_time,
+            fault,
+        }
     }
 
     /// Sets how long one dispatch or draw may run before it counts as endless. The default is a minute.
@@ -49,7 +59,8 @@ impl Interpreter {
         programs: [Program<'_>; N],
         call: Option<&DrawCall>,
     ) -> Result<(), Error> {
-        match self.layouts.resolve(runtime, programs, call, &self.memory, &mut self.resolved) {
+        let resolve = || self.layouts.resolve(runtime, programs, call, &self.memory, &mut self.resolved);
+        match timed(&mut self.runtime_time, resolve) {
             Ok(()) | Err(runtime::Error::Refused { .. } | runtime::Error::NoPlugin(_)) => {}
             Err(error) => return Err(error.into()),
         }
@@ -153,6 +164,10 @@ impl Executor for Interpreter {
             self.memory.get(range.start, range.end.saturating_sub(range.start))?;
         }
         Ok(self.fault.take())
+    }
+
+    fn runtime_time(&self) -> Duration {
+        self.runtime_time
     }
 }
 

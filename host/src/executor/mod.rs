@@ -99,6 +99,9 @@ pub trait Executor: Send {
         0
     }
 
+    /// How long it has spent in calls to the runtime and to the pipeline store.
+    fn runtime_time(&self) -> Duration;
+
     /// How long a device has spent on the work that has finished, copies included, by its own clock.
     fn gpu_time(&self) -> Duration {
         Duration::ZERO
@@ -108,4 +111,11 @@ pub trait Executor: Send {
     fn validation_messages(&self) -> u64 {
         0
     }
+}
+
+/// Adds the time that `call` takes to `total`.
+pub(crate) fn timed<T>(total: &mut Duration, call: impl FnOnce() -> T) -> T {
+    let (start, result) = (std::time::Instant::now(), call());
+    *total += start.elapsed();
+    result
 }

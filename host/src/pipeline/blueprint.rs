@@ -38,7 +38,7 @@ impl Spirv {
 
 pub enum Code {
     Own(Arc<[u32]>),
-    /// An entry that holds nothing but the words. A prewarm loads it once it knows that the pipeline must be made.
+    /// An entry that holds nothing but the words. It is loaded only if the driver needs the code.
     Stored(Option<Pin>),
     /// One of the modules of a `module` entry.
     Module(Pin, usize),

@@ -20,7 +20,7 @@ pub struct Live {
 struct State {
     /// With when each was last asked for. Those that only a prewarm has wanted count down from zero, and go first.
     made: FxHashMap<Key, (Pipeline, i64)>,
-    /// With whether the title has asked. One that failed stays until it has been told.
+    /// With whether the title has asked. One of its own that failed stays until it has been told.
     flights: FxHashMap<Key, (Arc<Flight>, bool)>,
     clock: i64,
     is_closed: bool,
@@ -29,6 +29,8 @@ struct State {
 /// One pipeline's build.
 pub struct Flight {
     key: Key,
+    /// If so, it may fail for want of code that a request has. A request that joined it then starts its own.
+    pub is_prewarms: bool,
     /// Taken by the thread that builds.
     whole: Mutex<Option<Whole>>,
     result: Mutex<Option<Result<Pipeline, Error>>>,
@@ -83,8 +85,13 @@ impl Live {
             *is_wanted |= is_use;
             return Found::Joined(flight.clone());
         }
-        let flight =
-            Arc::new(Flight { key, whole: Mutex::new(Some(whole)), result: None.into(), landed: Condvar::new() });
+        let flight = Arc::new(Flight {
+            key,
+            is_prewarms: !is_use,
+            whole: Mutex::new(Some(whole)),
+            result: None.into(),
+            landed: Condvar::new(),
+        });
         flights.insert(key, (flight.clone(), is_use));
         Found::New(flight)
     }
@@ -104,8 +111,7 @@ impl Live {
         let whole = flight.whole.lock().take();
         if let Some(whole) = whole {
             let made =
-                std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| maker.make(&whole, &flight.key, purpose)));
-            drop(whole);
+                std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| maker.make(whole, &flight.key, purpose)));
             self.land(flight, made.unwrap_or_else(|_| Err(Error::Internal("a panic while making a pipeline".into()))));
         }
     }
@@ -121,7 +127,7 @@ impl Live {
     fn land(&self, flight: &Flight, result: Result<Pipeline, Error>) {
         let mut state = self.state.lock();
         let is_wanted = state.flights.get(&flight.key).is_some_and(|(_, is_wanted)| *is_wanted);
-        if result.is_ok() || !is_wanted {
+        if result.is_ok() || flight.is_prewarms {
             state.flights.remove(&flight.key);
         }
         if let Ok(pipeline) = &result

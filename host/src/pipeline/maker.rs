@@ -10,10 +10,12 @@ use ash::vk;
 use hotshade_cache::Key;
 
 use super::binaries::Binaries;
-use super::blueprint::Whole;
+use super::blueprint::{Code, Whole};
 use super::crashes::{Crashes, Record, Subject};
 use super::create::{Modules, Order, with_order};
 use super::driver::Driver;
+use super::parts::Parts;
+use super::primer::Primer;
 use super::vk_cache::{self, Outcome};
 use super::{Counters, Method, Pipeline, Settings};
 use crate::runtime::{Error, Purpose, Services};
@@ -32,9 +34,13 @@ enum Trouble {
 pub struct Maker {
     pub services: Services,
     pub driver: Arc<Driver>,
-    pub crashes: Crashes,
+    crashes: Crashes,
     pub method: Method,
     binaries: Option<Binaries>,
+    parts: Parts,
+    primer: Primer,
+    /// The bytes of the entries that it has made.
+    captured: AtomicU64,
     /// The driver and the method, as part of every key.
     identity: Vec<u8>,
     /// Stands for this driver's key queries in the crash marker.
@@ -50,6 +56,7 @@ pub struct Maker {
 
 impl Maker {
     pub fn new(services: Services, driver: Driver, settings: &Settings) -> Self {
+        let driver = Arc::new(driver);
         let (mut identity, crashes) = (driver.identity(), Crashes::open(services.cache(), services.folder()));
         let queries = services.kinds().pipeline.key(&[&identity]).as_bytes();
         let open_binaries = || {
@@ -69,9 +76,22 @@ impl Maker {
             None => Method::None,
         };
         identity.extend(super::encode(&(method, opened.as_ref().map(|(_, key)| (key.size, key.bytes)))));
+        let primer = Primer::new(&services, &identity);
+        if let Some(entry) = services.borrow(&primer.key, Purpose::Ahead) {
+            services.cache().keep(&primer.key);
+            if crashes.record(&primer.key.as_bytes()).ends == 0 {
+                let _mark = crashes.mark(&primer.key.as_bytes());
+                primer.show(&driver, entry.bytes());
+            } else {
+                log::warn!("an earlier run ended while the driver read its own stored state, which it does without");
+            }
+        }
         Self {
+            primer,
+            captured: 0.into(),
+            parts: Parts::new(services.clone()),
             services,
-            driver: Arc::new(driver),
+            driver,
             crashes,
             method,
             binaries: opened.map(|(binaries, _)| binaries),
@@ -84,6 +104,11 @@ impl Maker {
             rejected: 0.into(),
             logged: 0.into(),
         }
+    }
+
+    pub fn close(&self) {
+        self.crashes.close();
+        self.binaries.iter().for_each(Binaries::close);
     }
 
     pub fn key(&self, whole: &Whole) -> Key {
@@ -111,7 +136,7 @@ impl Maker {
         is_suspect
     }
 
-    pub fn make(&self, whole: &Whole, key: &Key, purpose: Purpose) -> Result<Pipeline, Error> {
+    pub fn make(&self, mut whole: Whole, key: &Key, purpose: Purpose) -> Result<Pipeline, Error> {
         let record = self.crashes.record(&key.as_bytes());
         let is_trusted = record.ends == 0 || record.is_rebuilt;
         let may_store = self.method != Method::None && record.ends < MAX_ENDS;
@@ -120,16 +145,20 @@ impl Maker {
 
         let mark = self.crashes.mark(&key.as_bytes());
         let layouts = self.driver.layouts(&whole.description)?;
-        let (raw, outcome) = match self.restore_without_code(whole, layouts.pipeline, data) {
+        let (raw, outcome) = match self.restore_without_code(&whole, layouts.pipeline, data) {
             Some(Ok(raw)) => (raw, Some(Outcome::Restored)),
-            refused => with_order(&self.driver, whole, layouts.pipeline, Modules::Given, |order| {
-                let tried = match &self.binaries {
-                    _ if !may_store => None,
-                    Some(binaries) => self.with_binaries(binaries, order, data.filter(|_| refused.is_none())),
-                    None => self.with_cache(order, data),
-                };
-                tried.map_or_else(|| Ok((order.create()?, None)), |(raw, outcome)| Ok((raw, Some(outcome))))
-            })?,
+            refused => {
+                with_order(&self.driver, self.with_code(&mut whole)?, layouts.pipeline, Modules::Given, |order| {
+                    let tried = match &self.binaries {
+                        _ if !may_store => None,
+                        Some(binaries) => {
+                            self.with_binaries(binaries, order, data.filter(|_| refused.is_none()), record)
+                        }
+                        None => self.with_cache(order, data),
+                    };
+                    tried.map_or_else(|| Ok((order.create()?, None)), |(raw, outcome)| Ok((raw, Some(outcome))))
+                })?
+            }
         };
         drop(mark);
 
@@ -141,13 +170,25 @@ impl Maker {
                 if !is_trusted || data.is_some() {
                     self.services.cache().remove(key);
                 }
+                let captured = self.captured.fetch_add(compiled.len() as u64, Relaxed);
                 self.services.put(key, compiled, purpose, start.elapsed());
+                self.primer.renew(&self.services, &self.driver, captured + self.parts.given.load(Relaxed));
             }
         }
         if record.ends > 0 && may_store {
             self.note(key, if is_restored { Record::default() } else { Record { is_rebuilt: true, ..record } });
         }
         Ok(Pipeline::new(raw, layouts))
+    }
+
+    fn with_code<'a>(&self, whole: &'a mut Whole) -> Result<&'a Whole, Error> {
+        for part in &mut whole.parts {
+            if let Code::Stored(entry) = &mut part.code {
+                let loaded = self.services.borrow(&self.services.kinds().code.key(&[&part.hash]), Purpose::Ahead);
+                *entry = Some(loaded.ok_or_else(|| Error::Invalid("its SPIR-V is no longer stored".into()))?);
+            }
+        }
+        Ok(whole)
     }
 
     /// The usual way at a warm start. `None` if the entry is not one that can be restored so.
@@ -158,7 +199,7 @@ impl Maker {
         stored: Option<&[u8]>,
     ) -> Option<Result<vk::Pipeline, ()>> {
         let (binaries, entry) = self.binaries.as_ref().zip(stored).filter(|(it, entry)| it.has_features_of(entry))?;
-        let restore = |order: &Order<'_>| Ok(binaries.restore(order, None, entry));
+        let restore = |order: &Order<'_>| Ok(binaries.restore(order, None, entry, &self.parts));
         let restored = with_order(&self.driver, whole, layout, Modules::LeftOut, restore).ok()?;
         Some(restored.map_err(|cause| self.reject(&cause)))
     }
@@ -169,35 +210,42 @@ impl Maker {
         binaries: &Binaries,
         order: &Order<'_>,
         stored: Option<&[u8]>,
+        record: Record,
     ) -> Option<(vk::Pipeline, Outcome)> {
-        let mark = (!self.has_queried.load(Relaxed)).then(|| self.crashes.mark(&self.queries));
+        // A kill must seldom cost a driver its binaries, so only the queries that are likely to crash are marked.
+        let is_risky = !self.has_queried.load(Relaxed) || record.ends > 0;
+        let mark = is_risky.then(|| self.crashes.mark(&self.queries));
         let key = binaries.key(Some(order));
         self.has_queried.store(true, Relaxed);
         drop(mark);
         let key =
             key.inspect_err(|cause| self.log_once(Trouble::Key, "a pipeline gets an ordinary build", cause)).ok()?;
-        match stored.map(|entry| binaries.restore(order, Some(key), entry)) {
+        match stored.map(|entry| binaries.restore(order, Some(key), entry, &self.parts)) {
             Some(Ok(raw)) => return Some((raw, Outcome::Restored)),
             Some(Err(cause)) => self.reject(&cause),
             None => {}
         }
         let raw = binaries.compile(order).inspect_err(|cause| self.not_captured(cause)).ok()?;
-        Some((raw, Outcome::Compiled(binaries.capture(raw, key))))
+        Some((raw, Outcome::Compiled(binaries.capture(raw, key, &self.parts))))
     }
 
     fn with_cache(&self, order: &Order<'_>, stored: Option<&[u8]>) -> Option<(vk::Pipeline, Outcome)> {
-        if stored.is_some() {
-            let made = vk_cache::make(&self.driver, order, stored);
+        let make = |data: Option<&[u8]>| match vk_cache::make(&self.driver, order, data) {
+            Ok((raw, Outcome::Compiled(Ok(data)))) => Ok((raw, Outcome::Compiled(Ok(self.parts.split(data))))),
+            made => made,
+        };
+        if let Some(data) = stored.and_then(|entry| self.parts.join(entry).inspect_err(|it| self.reject(it)).ok()) {
+            let made = make(Some(&data));
             match &made {
                 Ok((_, Outcome::Restored)) => {}
-                Ok(_) => self.reject("it compiled the pipeline again"),
+                Ok(_) => self.reject("the driver compiled it again"),
                 Err(cause) => self.reject(&cause.to_string()),
             }
             if made.is_ok() {
                 return made.ok();
             }
         }
-        vk_cache::make(&self.driver, order, None).inspect_err(|cause| self.not_captured(&cause.to_string())).ok()
+        make(None).inspect_err(|cause| self.not_captured(&cause.to_string())).ok()
     }
 
     fn worth_storing(&self, compiled: Result<Vec<u8>, String>) -> Option<Vec<u8>> {
@@ -218,7 +266,7 @@ impl Maker {
         self.rejected.fetch_add(1, Relaxed);
         self.log_once(
             Trouble::Rejected,
-            "the driver rejected a stored pipeline, which is built and stored again",
+            "a stored pipeline cannot be restored, so it is built and stored again",
             cause,
         );
     }

@@ -19,7 +19,9 @@ pub(crate) mod history;
 pub(crate) mod khr;
 mod live;
 mod maker;
+mod parts;
 mod prewarm;
+mod primer;
 pub(crate) mod profile;
 mod recipe;
 mod scribe;
@@ -111,7 +113,7 @@ pub struct Counters {
     pub driver_builds: u64,
     /// Pipelines that it made from stored data.
     pub restored: u64,
-    /// Stored ones that it would not take. They count as builds too.
+    /// Stored ones that it would not take, or that had lost a part. They count as builds too.
     pub rejected: u64,
 }
 
@@ -121,7 +123,7 @@ pub fn merge(into: &Folder, from: &Folder, progress: &mut dyn FnMut(u64, u64)) -
     let added = into.import(from, progress)?;
     let [own, other] = [into, from].map(|folder| History::read(&folder.note(history::NOTE)));
     if !other.uses.is_empty() {
-        into.set_note(history::NOTE, &encode(&own.joined_with(other)))?;
+        into.set_note(history::NOTE, &encode(&own.joined_with(&other)))?;
     }
     Ok(added)
 }

@@ -107,16 +107,19 @@ impl Prewarm {
     }
 
     fn spawn(&self, store: &Arc<Shared>, previous: Option<Self>) -> Result<(), Error> {
-        let (run, weak) = (self.0.clone(), Arc::downgrade(store));
+        let (run, weak, mut with_session) = (self.0.clone(), Arc::downgrade(store), store.has_been_used());
         let body = move || {
             previous.inspect(|previous| _ = previous.wait(Duration::MAX));
             loop {
                 // Whoever sees the end may destroy the device, so the store is let go of first. A panic ends it too.
-                let walk = std::panic::AssertUnwindSafe(|| weak.upgrade().map(|store| Walk::run(store, run.clone())));
+                let walk = std::panic::AssertUnwindSafe(|| {
+                    weak.upgrade().map(|store| Walk::run(store, run.clone(), with_session))
+                });
                 let _ = std::panic::catch_unwind(walk);
                 if !run.end_walk() {
                     return;
                 }
+                with_session = true;
             }
         };
         store.maker.services.spawn("hotshade-prewarm", body).map(drop)

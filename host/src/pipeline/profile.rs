@@ -5,6 +5,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::{CStr, CString, c_void};
 use std::mem::offset_of;
+use std::ops::Range;
 
 use ash::vk::{self, TaggedStructure};
 use serde::{Deserialize, Serialize};
@@ -70,6 +71,7 @@ const KNOWN: &[(i32, usize, Bearing)] = known! {
         PhysicalDeviceBufferDeviceAddressFeatures.buffer_device_address_multi_device
         PhysicalDeviceComputeShaderDerivativesFeaturesNV.compute_derivative_group_linear
         PhysicalDeviceDescriptorIndexingFeatures.runtime_descriptor_array
+        PhysicalDeviceDynamicRenderingLocalReadFeaturesKHR.dynamic_rendering_local_read
         PhysicalDeviceFragmentShaderBarycentricFeaturesKHR.fragment_shader_barycentric
         PhysicalDeviceFragmentShaderInterlockFeaturesEXT.fragment_shader_shading_rate_interlock
         PhysicalDeviceImageRobustnessFeatures.robust_image_access
@@ -85,13 +87,40 @@ const KNOWN: &[(i32, usize, Bearing)] = known! {
         PhysicalDeviceShaderClockFeaturesKHR.shader_device_clock
         PhysicalDeviceShaderDemoteToHelperInvocationFeatures.shader_demote_to_helper_invocation
         PhysicalDeviceShaderDrawParametersFeatures.shader_draw_parameters
+        PhysicalDeviceShaderExpectAssumeFeaturesKHR.shader_expect_assume
         PhysicalDeviceShaderFloat16Int8Features.shader_int8
+        PhysicalDeviceShaderFloatControls2FeaturesKHR.shader_float_controls2
         PhysicalDeviceShaderImageAtomicInt64FeaturesEXT.sparse_image_int64_atomics
+        PhysicalDeviceShaderSubgroupRotateFeaturesKHR.shader_subgroup_rotate_clustered
         PhysicalDeviceSubgroupSizeControlFeatures.compute_full_subgroups
         PhysicalDeviceTransformFeedbackFeaturesEXT.geometry_streams
         PhysicalDeviceUniformBufferStandardLayoutFeatures.uniform_buffer_standard_layout
         PhysicalDeviceVulkanMemoryModelFeatures.vulkan_memory_model_availability_visibility_chains
         PhysicalDeviceWorkgroupMemoryExplicitLayoutFeaturesKHR.workgroup_memory_explicit_layout16_bit_access;
+};
+
+/// `VkPhysicalDeviceVulkan14Features`, which `ash` 0.38 lacks.
+const OF_1_4: (i32, usize) = (55, 21);
+
+/// Where the features of an extension lie among those of Vulkan 1.4. They are recorded as the extension's, since the
+/// device of `cache warm` has Vulkan 1.3.
+const PROMOTED: [(Range<u32>, &CStr, Option<vk::StructureType>); 8] = {
+    use ash::khr::*;
+    use vk::StructureType as Type;
+    [
+        (1..3, shader_subgroup_rotate::NAME, Some(Type::PHYSICAL_DEVICE_SHADER_SUBGROUP_ROTATE_FEATURES_KHR)),
+        (3..4, shader_float_controls2::NAME, Some(Type::PHYSICAL_DEVICE_SHADER_FLOAT_CONTROLS_2_FEATURES_KHR)),
+        (4..5, shader_expect_assume::NAME, Some(Type::PHYSICAL_DEVICE_SHADER_EXPECT_ASSUME_FEATURES_KHR)),
+        (5..11, line_rasterization::NAME, Some(Type::PHYSICAL_DEVICE_LINE_RASTERIZATION_FEATURES_KHR)),
+        (11..13, vertex_attribute_divisor::NAME, Some(Type::PHYSICAL_DEVICE_VERTEX_ATTRIBUTE_DIVISOR_FEATURES_KHR)),
+        (
+            14..15,
+            dynamic_rendering_local_read::NAME,
+            Some(Type::PHYSICAL_DEVICE_DYNAMIC_RENDERING_LOCAL_READ_FEATURES_KHR),
+        ),
+        (15..16, maintenance5::NAME, Some(Type::PHYSICAL_DEVICE_MAINTENANCE_5_FEATURES_KHR)),
+        (20..21, push_descriptor::NAME, None),
+    ]
 };
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -128,11 +157,23 @@ impl Profile {
             while !next.is_null() {
                 if let Some(&(number, count, _)) = KNOWN.iter().find(|it| it.0 == (*next).s_type.as_raw()) {
                     profile.features.insert(number, bits(next.add(1).cast(), count));
+                } else if (*next).s_type.as_raw() == OF_1_4.0 {
+                    profile.add_promoted(bits(next.add(1).cast(), OF_1_4.1));
                 }
                 next = (*next).p_next;
             }
         }
         profile
+    }
+
+    fn add_promoted(&mut self, of_1_4: u64) {
+        for (range, extension, structure) in PROMOTED {
+            let bits = (of_1_4 & ((1 << range.end) - 1)) >> range.start;
+            if bits != 0 {
+                self.extensions.insert(extension.into());
+                self.features.extend(structure.map(|structure| (structure.as_raw(), bits)));
+            }
+        }
     }
 
     /// Lends a chain of structures that enables these features.
@@ -218,6 +259,29 @@ mod tests {
         let (plain, wide) = (with_core(none), with_core(none.shader_int64(true)));
         assert!(plain.covers_state_of(&wide) && !plain.covers_code_of(&wide) && wide.covers_code_of(&plain));
         assert!(!plain.covers_state_of(&with_core(none.logic_op(true))));
+    }
+
+    #[test]
+    fn features_of_vulkan_1_4_read_as_those_of_their_extensions() {
+        let mut of14 = Features { s_type: 55, p_next: std::ptr::null(), values: [0; 64] };
+        // `shaderFloatControls2`, `bresenhamLines`, `vertexAttributeInstanceRateZeroDivisor` and `pushDescriptor`.
+        [3, 6, 12, 20].into_iter().for_each(|at| of14.values[at] = vk::TRUE);
+        let mut floats = vk::PhysicalDeviceShaderFloatControls2FeaturesKHR::default().shader_float_controls2(true);
+        let mut lines = vk::PhysicalDeviceLineRasterizationFeaturesKHR::default().bresenham_lines(true);
+        let mut divisors = vk::PhysicalDeviceVertexAttributeDivisorFeaturesKHR::default()
+            .vertex_attribute_instance_rate_zero_divisor(true);
+        let names = [
+            c"VK_KHR_shader_float_controls2",
+            c"VK_KHR_line_rasterization",
+            c"VK_KHR_vertex_attribute_divisor",
+            c"VK_KHR_push_descriptor",
+        ]
+        .map(CStr::as_ptr);
+        let older = vk::DeviceCreateInfo::default().enabled_extension_names(&names);
+        let older = older.push_next(&mut floats).push_next(&mut lines).push_next(&mut divisors);
+        let newer = vk::DeviceCreateInfo { p_next: (&raw const of14).cast(), ..Default::default() };
+        // SAFETY: both chains are valid.
+        unsafe { assert_eq!(Profile::read(&newer), Profile::read(&older)) };
     }
 
     #[test]

@@ -113,16 +113,20 @@ impl Store {
             Found::Ready(result) => return result,
             Found::Joined(flight) | Found::New(flight) => flight,
         };
+        let start = Instant::now();
         if flight.is_waiting() {
             self.submit(&flight, Priority::Urgent);
         }
-        flight.wait().inspect_err(|_| drop(self.0.live.collect(&flight)))
+        let made = flight.wait().inspect_err(|_| drop(self.0.live.collect(&flight)));
+        self.0.maker.services.count_stall(start);
+        if made.is_err() && flight.is_prewarms { self.get(description, programs) } else { made }
     }
 
     /// The pipeline if it is ready. If not, it is made in the background, and a later call gives it or its error.
     pub fn try_get(&self, description: &Description, programs: &[Program<'_>]) -> Result<Option<Pipeline>, Error> {
         match self.0.find(description, programs)? {
             Found::Ready(result) => result.map(Some),
+            Found::Joined(flight) if flight.is_prewarms => Ok(None),
             Found::Joined(flight) => self.0.live.collect(&flight).transpose(),
             Found::New(flight) => {
                 self.submit(&flight, Priority::Background);
@@ -227,6 +231,10 @@ impl Shared {
         }
     }
 
+    pub fn has_been_used(&self) -> bool {
+        !self.seen.lock().is_empty()
+    }
+
     fn tell_scribe(&self, message: Message) -> bool {
         self.scribe.lock().as_ref().is_some_and(|scribe| scribe.send(message).is_ok())
     }
@@ -258,7 +266,7 @@ impl Dependent for Shared {
         // The cache's own shutdown reports a disk that refuses.
         let is_recorded = self.save_history(left()).inspect(|_| *self.scribe.lock() = None).is_some();
         let has_ended = prewarm.is_none_or(|prewarm| prewarm.wait(left())) & self.workers.shutdown(left());
-        self.maker.crashes.close();
+        self.maker.close();
         is_recorded & has_ended
     }
 }

@@ -7,6 +7,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 
 use hotshade_cache::Key;
+use parking_lot::Mutex;
 
 use super::blueprint::{Blueprint, Code, Whole};
 use super::history::{self, History, Machine, Use};
@@ -17,6 +18,8 @@ use super::store::Shared;
 use super::{Counters, Method, decode};
 use crate::runtime::{Error, Purpose};
 
+const MAX_NAMED: usize = 8;
+
 pub struct Walk {
     store: Arc<Shared>,
     run: Arc<Run>,
@@ -24,12 +27,17 @@ pub struct Walk {
     /// The `source` entries to build once the pipelines are done.
     sources: Vec<Key>,
     next: AtomicUsize,
+    /// The causes of skips that have been logged.
+    named: Mutex<Vec<Error>>,
 }
 
 impl Walk {
-    pub fn run(store: Arc<Shared>, run: Arc<Run>) {
+    /// `with_session` covers what this session has used, which costs a wait for the disk.
+    pub fn run(store: Arc<Shared>, run: Arc<Run>, with_session: bool) {
         let services = store.maker.services.clone();
-        store.save_history(Duration::MAX);
+        if with_session {
+            store.save_history(Duration::MAX);
+        }
         let history = History::read(&services.cache().note(history::NOTE));
         if history.uses.is_empty() {
             return;
@@ -39,7 +47,7 @@ impl Walk {
         run.progress.lock().total = (history.uses.len() + sources.len()) as u64;
 
         let _prewarming = services.begin_prewarming();
-        let walk = Arc::new(Self { store, run, history, sources, next: 0.into() });
+        let walk = Arc::new(Self { store, run, history, sources, next: 0.into(), named: Mutex::default() });
         let helper = |walk: Arc<Self>| services.spawn("hotshade-prewarm", move || walk.work()).ok();
         let helpers: Vec<_> = (1..walk.store.prewarm_threads).filter_map(|_| helper(walk.clone())).collect();
         walk.work();
@@ -58,13 +66,27 @@ impl Walk {
             };
             match &warmed {
                 Err(Error::ShutDown) => return,
-                Err(cause) => log::debug!("the prewarm skips its item {at}: {cause}"),
+                Err(cause) => self.name(cause),
                 Ok(()) => {}
             }
             let mut progress = self.run.progress.lock();
             progress.done += 1;
             progress.skipped += u64::from(warmed.is_err());
         }
+    }
+
+    /// Skipping is routine for a title, which builds what it lacks. It is news to whoever asked for everything.
+    fn name(&self, cause: &Error) {
+        let mut named = self.named.lock();
+        let is_new = named.len() < MAX_NAMED && !named.contains(cause);
+        named.extend(is_new.then(|| cause.clone()));
+        drop(named);
+        let level = match self.run.scope {
+            _ if !is_new => log::Level::Debug,
+            Scope::Used => log::Level::Info,
+            Scope::Everything => log::Level::Warn,
+        };
+        log::log!(level, "a pipeline or shader is not prewarmed: {cause}");
     }
 
     fn warm(&self, used: &Use) -> Result<(), Error> {
@@ -74,9 +96,10 @@ impl Walk {
         if is_full && services.is_disk_crowded() {
             return Err(Error::Invalid("there is no room for it".into()));
         }
+        let gone = || Error::Invalid("its recipe is no longer stored".into());
         let entry = services.borrow(&services.kinds().recipe.key_from_bytes(used.recipe), Purpose::Ahead);
-        let mut recipe: Recipe = entry.and_then(|entry| decode(entry.bytes())).ok_or_else(|| gone("recipe"))?;
-        let mut whole = self.follow(&mut recipe, &self.history.machines[usize::from(used.machine)])?;
+        let mut recipe: Recipe = entry.and_then(|entry| decode(entry.bytes())).ok_or_else(gone)?;
+        let whole = self.follow(&mut recipe, &self.history.machines[usize::from(used.machine)])?;
         let key = self.store.key(&whole, &recipe);
         if maker.is_suspect(&key, &recipe) {
             return Err(Error::Invalid("a run has ended within it".into()));
@@ -87,12 +110,6 @@ impl Walk {
         };
         if is_full && self.run.scope == Scope::Used && is_needless(maker.counters()) {
             return Ok(());
-        }
-        for part in &mut whole.parts {
-            if let Code::Stored(entry) = &mut part.code {
-                let loaded = services.borrow(&services.kinds().code.key(&[&part.hash]), Purpose::Ahead);
-                *entry = Some(loaded.ok_or_else(|| gone("SPIR-V"))?);
-            }
         }
         match live.find(key, whole, Purpose::Ahead) {
             Found::Ready(result) => result.map(drop),
@@ -133,8 +150,4 @@ impl Walk {
         let whole = blueprint.finish()?;
         if is_same_gpu || driver.can_take(&whole.description) { Ok(whole) } else { Err(unfit()) }
     }
-}
-
-fn gone(what: &str) -> Error {
-    Error::Invalid(format!("its {what} is no longer stored"))
 }

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Instant;
 
 use super::Shared;
 use super::workers::Workers;
@@ -18,7 +19,7 @@ pub struct Counters {
     pub builds: u64,
     /// Modules made from prepared SPIR-V.
     pub specialisations: u64,
-    /// Draws that waited for a worker.
+    /// Times that a draw waited for a worker: for a module, or for a pipeline.
     pub stalls: u64,
     /// How long they waited in all, in microseconds.
     pub stall_us: u64,
@@ -40,6 +41,11 @@ pub struct Tally {
 }
 
 impl Tally {
+    pub fn count_stall(&self, since: Instant) {
+        count(&self.stalls);
+        self.stall_us.fetch_add(since.elapsed().as_micros() as u64, Ordering::Relaxed);
+    }
+
     pub fn read(&self, workers: &Workers) -> Counters {
         let read = |counter: &AtomicU64| counter.load(Ordering::Relaxed);
         Counters {

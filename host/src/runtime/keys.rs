@@ -7,7 +7,7 @@
 //! | `spirv` | The plan's key and the backend. |
 //! | `module` | The SPIR-V's key, the layout, the resources' shapes and the link to the other stage. |
 //! | `pipeline` | The content of its modules, its whole layout and state, and the driver. |
-//! | `recipe`, `pipeline-code` | Their own content. |
+//! | `recipe`, `pipeline-code`, `pipeline-part` | Their own content. |
 
 use bytemuck::cast_slice;
 use hotshade_cache::{Cache, Codec, Key, Kind, KindSpec, Object};
@@ -30,6 +30,8 @@ pub struct Kinds {
     pub recipe: Kind,
     /// SPIR-V from the emulator's own compiler.
     pub code: Kind,
+    /// What the data of many pipelines has in common.
+    pub part: Kind,
 }
 
 /// One shader's entries under one set of plugins.
@@ -58,6 +60,7 @@ impl Kinds {
             pipeline: cache.define(KindSpec::new("pipeline", 1))?,
             recipe: cache.define(KindSpec::new("recipe", 1))?,
             code: cache.define(KindSpec::new("pipeline-code", 1).codec(Codec::Spirv))?,
+            part: cache.define(KindSpec::new("pipeline-part", 1))?,
         })
     }
 

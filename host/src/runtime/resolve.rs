@@ -126,8 +126,7 @@ impl Runtime {
         if let Err(error @ Error::Plugin { .. }) = &built {
             request.shader.refuse(generation, error);
         }
-        count(&self.shared.tally.stalls);
-        self.shared.tally.stall_us.fetch_add(start.elapsed().as_micros() as u64, Ordering::Relaxed);
+        self.shared.tally.count_stall(start);
         built
     }
 

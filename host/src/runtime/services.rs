@@ -95,6 +95,10 @@ impl Services {
         Prewarming(&self.shared)
     }
 
+    pub fn count_stall(&self, since: Instant) {
+        self.shared.tally.count_stall(since);
+    }
+
     /// Workers apart from the runtime's, whose compiles must not wait behind a driver's.
     pub fn start_workers(&self, count: usize) -> Result<Arc<Workers>, Error> {
         self.workers.start_others(count)

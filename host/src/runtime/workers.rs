@@ -52,6 +52,8 @@ struct State {
     pending: usize,
     workers: Vec<Worker>,
     watchdog: Option<JoinHandle<()>>,
+    /// Whether it waits for a task, and not just for its next tick.
+    is_watchdog_asleep: bool,
     stopping: bool,
 }
 
@@ -118,7 +120,7 @@ impl Workers {
             Priority::Background => state.background.push_back(task),
         }
         state.pending += 1;
-        if state.pending == 1 {
+        if std::mem::take(&mut state.is_watchdog_asleep) {
             self.is_busy.notify_one();
         }
         self.has_work.notify_one();
@@ -221,6 +223,7 @@ impl Workers {
         let mut next = Instant::now() + TICK;
         while !(state.stopping && state.pending == 0) {
             if state.pending == 0 {
+                state.is_watchdog_asleep = true;
                 self.is_busy.wait(&mut state);
             }
             if state.stopping && state.pending == 0 || !self.is_busy.wait_until(&mut state, next).timed_out() {

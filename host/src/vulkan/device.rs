@@ -61,6 +61,9 @@ impl Device {
         let mut profile = profile.clone();
         if !can_enable(&instance, &adapter, khr::NAME) {
             profile.drop_binaries();
+        } else if profile.has_binaries() {
+            // The emulator may have had it as part of Vulkan 1.4.
+            profile.extensions.insert(ash::khr::maintenance5::NAME.into());
         }
         let extensions =
             profile.extensions.iter().filter(needs_no_window).filter(|it| can_enable(&instance, &adapter, it));

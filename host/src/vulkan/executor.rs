@@ -18,7 +18,7 @@ use super::guest::{self, GuestBuffer};
 use super::pipeline::{GraphicsState, Pipelines, StageCode};
 use super::surface::Surface;
 use super::{Error, Settings};
-use crate::executor::{self, DrawCall, Executor, Indices, Layouts, Memory, Program};
+use crate::executor::{self, DrawCall, Executor, Indices, Layouts, Memory, Program, timed};
 use crate::pipeline::Prewarm;
 use crate::runtime::{self, Module, Resolved, Runtime, Schedule, Shader};
 
@@ -34,6 +34,7 @@ pub struct DeviceExecutor {
     device: Arc<Device>,
     layouts: Layouts,
     resolved: [Resolved; 2],
+    runtime_time: Duration,
 }
 
 impl DeviceExecutor {
@@ -56,7 +57,7 @@ impl DeviceExecutor {
         let layouts = Layouts::new(device.adapter.limits.max_push_constants_size.min(MAX_PUSH_BYTES));
         let (binder, pipelines) =
             (Binder::new(&device, batch, memory, guest), Pipelines::new(&device, &settings.pipelines));
-        Ok(Self { binder, pipelines, device, layouts, resolved: Default::default() })
+        Ok(Self { binder, pipelines, device, layouts, resolved: Default::default(), runtime_time: Duration::ZERO })
     }
 
     /// Resolves the programs of a dispatch or a draw, and records it with `record`.
@@ -71,17 +72,17 @@ impl DeviceExecutor {
         record: impl FnOnce(&mut Self, &[Shader; N], &[Resolved]) -> Result<(), Error>,
     ) -> Result<(), executor::Error> {
         let mut resolved = std::mem::take(&mut self.resolved);
-        let memory = &self.binder.memory;
-        self.layouts.resolve(runtime, programs, call, memory, &mut resolved)?;
+        let (memory, time) = (&self.binder.memory, &mut self.runtime_time);
+        timed(time, || self.layouts.resolve(runtime, programs, call, memory, &mut resolved))?;
         let leaves: [_; N] = std::array::from_fn(|stage| guest::may_leave(memory, &resolved[stage]));
         let mut shaders = programs.map(|program| program.shader.clone());
         if leaves.contains(&true) {
             for (shader, _) in shaders.iter_mut().zip(leaves).filter(|(_, leaves)| *leaves) {
-                *shader = without_bound_buffers(runtime, shader)?;
+                *shader = timed(time, || without_bound_buffers(runtime, shader))?;
             }
             let checked: [_; N] = std::array::from_fn(|stage| Program { shader: &shaders[stage], ..programs[stage] });
-            if let Err(cause) = self.layouts.resolve(runtime, checked, call, memory, &mut resolved) {
-                self.layouts.resolve(runtime, programs, call, memory, &mut resolved)?;
+            if let Err(cause) = timed(time, || self.layouts.resolve(runtime, checked, call, memory, &mut resolved)) {
+                timed(time, || self.layouts.resolve(runtime, programs, call, memory, &mut resolved))?;
                 self.binder.warn(format_args!("accesses outside guest memory are dropped without a report: {cause}"));
                 shaders = programs.map(|program| program.shader.clone());
             }
@@ -106,8 +107,8 @@ impl DeviceExecutor {
         }
         let (module, mut writes) = (only_module(resolved, Stage::COMPUTE)?, Writes::default());
         let bound = self.binder.stage((resolved, &module), 0, groups, &mut writes)?;
-        let pipeline =
-            self.pipelines.get(runtime, &[StageCode { shader, layout: &self.layouts.compute, resolved }], None)?;
+        let stages = [StageCode { shader, layout: &self.layouts.compute, resolved }];
+        let pipeline = timed(&mut self.runtime_time, || self.pipelines.get(runtime, &stages, None))?;
         self.binder.batch.dispatch(&pipeline, bound, groups)?;
         self.binder.note(writes);
         Ok(())
@@ -159,7 +160,7 @@ impl DeviceExecutor {
             layout,
             resolved: &resolved[stage],
         });
-        let pipeline = self.pipelines.get(runtime, &stages, Some(state))?;
+        let pipeline = timed(&mut self.runtime_time, || self.pipelines.get(runtime, &stages, Some(state)))?;
         let has_side_effects = writes.has_side_effects();
         let triangles = Triangles { vertices: call.vertices, instances: call.instances, indices, has_side_effects };
         binder.batch.draw(&pipeline, bound, attachments, &triangles)?;
@@ -289,6 +290,10 @@ impl Executor for DeviceExecutor {
 
     fn driver_builds(&self) -> u64 {
         self.pipelines.counters().driver_builds
+    }
+
+    fn runtime_time(&self) -> Duration {
+        self.runtime_time
     }
 
     fn gpu_time(&self) -> Duration {

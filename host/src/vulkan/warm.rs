@@ -31,7 +31,10 @@ impl Warmer {
         let model = machines.iter().find(|it| it.gpu == adapter.gpu);
         let model = model.or(machines.first().filter(|it| it.target.is_empty())).filter(|it| !it.is_ours);
         let (target, device) = match model {
-            Some(machine) => (machine.target(), Device::like(instance, adapter, &machine.profile)?),
+            Some(machine) => {
+                let unlike = |cause| Error::Unsupported(format!("cannot open a device like the emulator's: {cause}"));
+                (machine.target(), Device::like(instance, adapter, &machine.profile).map_err(unlike)?)
+            }
             None => {
                 let floats = machines.iter().find_map(|it| it.target()).map_or(0, |it| it.get(Feature::EXACT_FLOATS));
                 (Some(adapter.info.target.clone().with(Feature::EXACT_FLOATS, floats)), Device::on(instance, adapter)?)

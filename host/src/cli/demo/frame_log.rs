@@ -16,13 +16,13 @@ impl FrameLog {
     pub fn create(path: &Path) -> Result<Self> {
         let file = File::create(path).with_context(|| format!("{}: cannot write", path.display()))?;
         let mut log = Self { path: path.to_owned(), file: LineWriter::new(file) };
-        log.line(format_args!("frame,work_us,stall_us"))?;
+        log.line(format_args!("frame,work_us,stall_us,hotshade_us"))?;
         Ok(log)
     }
 
-    /// `work` leaves out the sleep until the next frame, and `stall_us` is its wait for our compiles.
-    pub fn add(&mut self, frame: u64, work: Duration, stall_us: u64) -> Result<()> {
-        self.line(format_args!("{frame},{},{stall_us}", work.as_micros()))
+    /// `work` leaves out the sleep until the next frame, `ours` is its time in our calls, and `stall_us` their wait.
+    pub fn add(&mut self, frame: u64, work: Duration, stall_us: u64, ours: Duration) -> Result<()> {
+        self.line(format_args!("{frame},{},{stall_us},{}", work.as_micros(), ours.as_micros()))
     }
 
     fn line(&mut self, text: std::fmt::Arguments<'_>) -> Result<()> {

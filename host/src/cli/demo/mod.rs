@@ -248,13 +248,17 @@ impl Game {
         let mut frame = 0;
         while frame < last && args.seconds.is_none_or(|limit| start.elapsed() < limit) && !interrupt.happened() {
             let (began, stalled) = (Instant::now(), self.runtime.counters().stall_us);
+            let in_calls = self.executor.runtime_time();
             if args.gallery {
                 self.frame(frame, std::iter::once(frame as usize % self.guest.len()))?;
             } else {
                 self.frame(frame, script.frame(frame))?;
             }
+            let ending = Instant::now();
+            self.runtime.end_frame();
             if let Some(log) = &mut log {
-                log.add(frame, began.elapsed(), self.runtime.counters().stall_us - stalled)?;
+                let ours = self.executor.runtime_time() - in_calls + ending.elapsed();
+                log.add(frame, began.elapsed(), self.runtime.counters().stall_us - stalled, ours)?;
             }
             frame += 1;
             std::thread::sleep(FRAME_TIME.saturating_sub(began.elapsed()));
@@ -281,7 +285,6 @@ impl Game {
             is_wrong |= !painted?;
         }
         self.mismatches += u64::from(is_wrong);
-        self.runtime.end_frame();
         Ok(())
     }
 

@@ -20,6 +20,9 @@ use crate::fakes::Gate;
 
 const BINARIES: i32 = 1000483000;
 const CAPTURE: u64 = 1 << 31;
+/// The tag of the store's own empty shader, which is left out of the accounts.
+pub const PRIMER: u32 = 1 + (3 << 16 | 14);
+pub const DICTIONARY_BYTES: usize = 200_000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Query {
@@ -55,6 +58,9 @@ pub enum Fault {
     /// It refuses stored data of an earlier generation. Otherwise it takes that, and compiles again.
     RefusesOldData,
     CrashesRestoring(u32),
+    CrashesCompiling(u32),
+    /// In the key query of this tag, and of those below it.
+    CrashesQueryingUpTo(u32),
     FailsCompiling(u32),
 }
 
@@ -66,6 +72,11 @@ pub struct Traits {
     pub generation: u32,
     pub lacks_binaries: bool,
     pub lacks_feedback: bool,
+    pub lacks_format: vk::Format,
+    /// Seeds a large dictionary that comes with every pipeline, under a key that says nothing of its content.
+    pub dictionary: Option<u8>,
+    /// It takes a dictionary only from a `VkPipelineCache`, then uses no other, and without it refuses binaries.
+    pub adopts_dictionary: bool,
     pub features: vk::PhysicalDeviceFeatures,
     pub fault: Fault,
     /// Compiles of these tags wait there.
@@ -85,6 +96,9 @@ pub struct Accounts {
     pub compiled: Vec<u32>,
     pub restored: Vec<u32>,
     pub most_objects: usize,
+    /// How often a dictionary was made into a binary.
+    pub dictionaries: usize,
+    adopted: Option<u8>,
     objects: HashMap<u64, Object>,
     last_handle: u64,
 }
@@ -169,15 +183,20 @@ impl Gpu {
         tag.wrapping_add(constant.unwrap_or(0))
     }
 
+    fn dictionary(&self) -> Option<u8> {
+        self.accounts.lock().adopted.or(self.traits.dictionary)
+    }
+
     fn header(&self) -> [u32; 8] {
         [32, 1, 0x1234, self.traits.model, self.traits.version, 0, 0, 0]
     }
 
-    /// Two of them, of lengths that need padding.
-    fn binaries(&self, tag: u32) -> [Vec<u8>; 2] {
+    /// Two of them, of lengths that need padding. The second may be the dictionary.
+    fn binaries(&self, tag: u32, dictionary: Option<u8>) -> [Vec<u8>; 2] {
         let Traits { model, version, generation, features, .. } = self.traits;
         let words = [tag, generation, model, version, features.robust_buffer_access, features.shader_int64];
-        [bytemuck::cast_slice(&words)[..21].to_vec(), tag.to_be_bytes().repeat(250)]
+        let first = [&bytemuck::cast_slice(&words)[..21], dictionary.as_slice()].concat();
+        [first, dictionary.map_or_else(|| tag.to_be_bytes().repeat(250), make_dictionary)]
     }
 
     fn answer(&self, query: Query, key: *mut Key, mut value: u32) -> Code {
@@ -208,8 +227,14 @@ impl Gpu {
         if self.traits.fault == Fault::CrashesRestoring(tag) {
             std::process::abort();
         }
-        self.accounts.lock().restored.push(tag);
+        self.accounts.lock().restored.extend((tag != PRIMER).then_some(tag));
     }
+}
+
+fn make_dictionary(seed: u8) -> Vec<u8> {
+    let mut bytes = vec![seed; DICTIONARY_BYTES];
+    fastrand::Rng::with_seed(seed.into()).fill(&mut bytes[1..]);
+    bytes
 }
 
 fn extension<T>(mut next: *const c_void, s_type: i32) -> Option<*mut T> {
@@ -225,7 +250,8 @@ fn extension<T>(mut next: *const c_void, s_type: i32) -> Option<*mut T> {
 extern "system" fn find(gpu: &Gpu, name: *const c_char) -> *const c_void {
     match unsafe { CStr::from_ptr(name) }.to_str().unwrap() {
         "vkGetPhysicalDeviceProperties" => properties as _,
-        "vkGetPhysicalDeviceFormatProperties" | "vkCreateGraphicsPipelines" => unexpected as _,
+        "vkGetPhysicalDeviceFormatProperties" => format_properties as _,
+        "vkCreateGraphicsPipelines" => create_graphics_pipeline as _,
         "vkCreateShaderModule" => create_module as _,
         "vkCreateComputePipelines" => create_pipeline as _,
         "vkCreatePipelineCache" => create_cache as _,
@@ -240,8 +266,9 @@ extern "system" fn find(gpu: &Gpu, name: *const c_char) -> *const c_void {
     }
 }
 
-extern "system" fn unexpected() {
-    panic!("this driver only computes");
+extern "system" fn format_properties(gpu: &Gpu, format: vk::Format, properties: &mut vk::FormatProperties) {
+    properties.optimal_tiling_features =
+        vk::FormatFeatureFlags::from_raw(if format == gpu.traits.lacks_format { 0 } else { !0 });
 }
 
 extern "system" fn properties(gpu: &Gpu, properties: &mut vk::PhysicalDeviceProperties) {
@@ -250,6 +277,7 @@ extern "system" fn properties(gpu: &Gpu, properties: &mut vk::PhysicalDeviceProp
         (vendor, model, bytemuck::cast(uuid));
     properties.api_version = vk::API_VERSION_1_3;
     (properties.limits.max_bound_descriptor_sets, properties.limits.max_push_constants_size) = (4, 128);
+    properties.limits.framebuffer_color_sample_counts = vk::SampleCountFlags::TYPE_1;
 }
 
 extern "system" fn create_plain(gpu: &Gpu, _: usize, _: usize, made: &mut u64) -> Code {
@@ -270,7 +298,15 @@ extern "system" fn create_module(gpu: &Gpu, info: &vk::ShaderModuleCreateInfo<'_
 extern "system" fn create_cache(gpu: &Gpu, info: &vk::PipelineCacheCreateInfo<'_>, _: usize, made: &mut u64) -> Code {
     let mut held: Vec<[u32; 2]> = Vec::new();
     if info.initial_data_size > 0 {
-        let words = unsafe { from_raw_parts(info.p_initial_data.cast::<u32>(), info.initial_data_size / 4) };
+        let mut data = unsafe { from_raw_parts(info.p_initial_data.cast::<u8>(), info.initial_data_size) }.to_vec();
+        if data.len() > DICTIONARY_BYTES {
+            let dictionary: Vec<_> = data.drain(36..36 + DICTIONARY_BYTES).collect();
+            assert!(dictionary == make_dictionary(dictionary[0]), "a spoilt dictionary");
+            if gpu.traits.adopts_dictionary {
+                gpu.accounts.lock().adopted.get_or_insert(dictionary[0]);
+            }
+        }
+        let words: Vec<_> = data.as_chunks().0.iter().copied().map(u32::from_le_bytes).collect();
         assert_eq!(words[..8], gpu.header(), "another driver's data");
         held.extend(words[8..].as_chunks().0.iter().filter(|[_, generation]| *generation == gpu.traits.generation));
         if held.is_empty() && gpu.traits.fault == Fault::RefusesOldData {
@@ -286,7 +322,9 @@ extern "system" fn cache_data(gpu: &Gpu, cache: u64, size: &mut usize, data: *mu
     let mut words =
         [&gpu.header()[..], if gpu.traits.fault == Fault::KeepsNothing { &[0][..] } else { &held }].concat();
     words[3] += u32::from(gpu.traits.fault == Fault::ForeignHeader);
-    give(bytemuck::cast_slice(&words), size, data)
+    let mut bytes = bytemuck::cast_slice(&words).to_vec();
+    bytes.splice(36..36, gpu.dictionary().map(make_dictionary).unwrap_or_default());
+    give(&bytes, size, data)
 }
 
 fn give(bytes: &[u8], size: &mut usize, data: *mut u8) -> Code {
@@ -311,16 +349,20 @@ extern "system" fn create_pipeline(
         let read = |&it: &u64| gpu.with(it, |it| if let Object::Binary(data) = it { Some(data.clone()) } else { None });
         let binaries: Vec<_> = unsafe { from_raw_parts((*given).1, (*given).0 as usize) }.iter().map(read).collect();
         let [tag, stored_generation]: [u32; 2] = bytemuck::pod_read_unaligned(&binaries[0][..8]);
-        if stored_generation != generation {
+        let lacks_dictionary = gpu.traits.adopts_dictionary && binaries[0].get(21).copied() != gpu.dictionary();
+        if stored_generation != generation || lacks_dictionary {
             return Code::ERROR_UNKNOWN;
         }
-        assert_eq!((binaries, cache), (gpu.binaries(tag).to_vec(), 0), "another device's binaries");
+        assert!(binaries == gpu.binaries(tag, binaries[0].get(21).copied()) && cache == 0, "another device's binaries");
         gpu.restore(tag);
         tag
     } else {
         let flags = extension::<u64>(info.p_next, vk::StructureType::PIPELINE_CREATE_FLAGS_2_CREATE_INFO_KHR.as_raw());
         is_captured = flags.is_some_and(|flags| unsafe { *flags } & CAPTURE != 0);
         let tag = gpu.tag(info);
+        if fault == Fault::CrashesCompiling(tag) {
+            std::process::abort();
+        }
         if (is_captured && fault == Fault::CannotCapture) || fault == Fault::FailsCompiling(tag) {
             return Code::ERROR_OUT_OF_DEVICE_MEMORY;
         }
@@ -338,7 +380,7 @@ extern "system" fn create_pipeline(
             gpu.restore(tag);
         } else {
             gpu.traits.gate.iter().filter(|(_, tags)| tags.contains(&tag)).for_each(|(gate, _)| gate.pass(tag, true));
-            gpu.accounts.lock().compiled.push(tag);
+            gpu.accounts.lock().compiled.extend((tag != PRIMER).then_some(tag));
         }
         tag
     };
@@ -346,11 +388,35 @@ extern "system" fn create_pipeline(
     Code::SUCCESS
 }
 
+/// A graphics pipeline is its first stage.
+fn as_compute<'a>(info: &vk::GraphicsPipelineCreateInfo<'a>) -> vk::ComputePipelineCreateInfo<'a> {
+    vk::ComputePipelineCreateInfo { p_next: info.p_next, stage: unsafe { *info.p_stages }, ..Default::default() }
+}
+
+extern "system" fn create_graphics_pipeline(
+    gpu: &Gpu,
+    cache: u64,
+    count: u32,
+    info: &vk::GraphicsPipelineCreateInfo<'_>,
+    allocator: usize,
+    made: &mut u64,
+) -> Code {
+    let rendering = extension::<u32>(info.p_next, vk::StructureType::PIPELINE_RENDERING_CREATE_INFO.as_raw());
+    assert_eq!(rendering.is_some(), info.render_pass.is_null(), "the chain has lost its attachments");
+    create_pipeline(gpu, cache, count, &as_compute(info), allocator, made)
+}
+
 extern "system" fn pipeline_key(gpu: &Gpu, info: Option<&Chained<()>>, key: *mut Key) -> Code {
     match info {
         None => gpu.answer(Query::Global, key, gpu.traits.version),
         Some(info) => {
-            let tag = gpu.tag(unsafe { &*info.p_next.cast() });
+            let tag = match unsafe { *info.p_next.cast() } {
+                vk::StructureType::COMPUTE_PIPELINE_CREATE_INFO => gpu.tag(unsafe { &*info.p_next.cast() }),
+                _ => gpu.tag(&as_compute(unsafe { &*info.p_next.cast() })),
+            };
+            if matches!(gpu.traits.fault, Fault::CrashesQueryingUpTo(last) if tag <= last) {
+                std::process::abort();
+            }
             gpu.answer(Query::Pipeline, key, tag ^ gpu.traits.features.shader_int64 << 31)
         }
     }
@@ -368,13 +434,14 @@ extern "system" fn create_binaries(
             .map(|at| unsafe {
                 let (Pair(size, key), Pair(length, bytes)) = (&(*keys.add(at)).rest, data.add(at).read());
                 assert_eq!(key[..*size as usize], (length as u32).to_le_bytes(), "another binary's key");
+                gpu.accounts.lock().dictionaries += usize::from(length == DICTIONARY_BYTES);
                 from_raw_parts(bytes, length).to_vec()
             })
             .collect(),
         Pair(None, pipeline) => {
             let captured =
                 |it: &mut _| if let Object::Pipeline { tag, is_captured: true } = it { Some(*tag) } else { None };
-            gpu.binaries(gpu.with(pipeline, captured)).to_vec()
+            gpu.binaries(gpu.with(pipeline, captured), gpu.dictionary()).to_vec()
         }
     };
     let Pair(count, array) = &mut handles.rest;
@@ -382,11 +449,11 @@ extern "system" fn create_binaries(
         *count = if let Fault::BinaryCount(count) = gpu.traits.fault { count } else { 2 };
         return Code::SUCCESS;
     }
-    let skipped = usize::from(gpu.traits.fault == Fault::NullBinary);
+    let (skipped, all) = (usize::from(gpu.traits.fault == Fault::NullBinary), binaries.len() as u32);
     for (at, binary) in binaries.into_iter().enumerate().take(*count as usize).skip(skipped) {
         unsafe { array.add(at).write(gpu.add(Object::Binary(binary))) };
     }
-    if std::mem::replace(count, (*count).min(2)) < 2 { Code::INCOMPLETE } else { Code::SUCCESS }
+    if std::mem::replace(count, (*count).min(all)) < all { Code::INCOMPLETE } else { Code::SUCCESS }
 }
 
 extern "system" fn binary_data(gpu: &Gpu, info: &Chained<u64>, key: *mut Key, size: &mut usize, data: *mut u8) -> Code {

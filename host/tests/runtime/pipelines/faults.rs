@@ -7,7 +7,7 @@ use hotshade::pipeline::Method;
 use tempfile::tempdir;
 
 use super::Machine;
-use super::driver::{Answer, Fault, Query};
+use super::driver::{Answer, Fault, PRIMER, Query};
 
 const MALFORMED: [(Answer, &str); 7] = [
     (Answer::Fails, "returned ERROR_OUT_OF_HOST_MEMORY"),
@@ -98,7 +98,7 @@ fn data_that_the_driver_rejects_is_rebuilt_by_the_prewarm_and_stored_again() {
             let (_, outcome) = forgetful
                 .but(|it| (it.gpu.fault, it.settings.live_pipelines) = (fault, live_pipelines))
                 .warm(folder.path());
-            outcome.expect(&[1, 2, 3], &[]).warned(&["the driver rejected a stored pipeline"]);
+            outcome.expect(&[1, 2, 3], &[]).warned(&["a stored pipeline cannot be restored"]);
             assert_eq!(outcome.counters.rejected, 3);
             forgetful.play(folder.path(), &[1, 2, 3]).expect(&[], &[1, 2, 3]).warned(&[]);
         }
@@ -163,6 +163,45 @@ fn a_crash_in_a_key_query_turns_binaries_off_for_that_driver() {
         let updated = Machine::with(|gpu| gpu.version = 1).play(folder, &[1]);
         assert_eq!((updated.counters.method, updated.warnings.len()), (Method::Binaries, 0));
     }
+}
+
+#[test]
+fn so_does_a_second_crash_in_one_that_is_not_a_sessions_first() {
+    let fragile = faulty(Fault::CrashesQueryingUpTo(2));
+    if let Some(folder) = victims_folder() {
+        // The first is new each time, or it would be restored with no query.
+        return drop(fragile.play(&folder, &[100 + std::process::id(), 1]));
+    }
+    let folder = tempdir().unwrap();
+    (0..2).for_each(|_| crash("so_does_a_second_crash_in_one_that_is_not_a_sessions_first", folder.path()));
+    let third = fragile.play(folder.path(), &[3, 1, 2]);
+    assert_eq!(third.expect(&[3, 1, 2], &[]).counters.method, Method::PipelineCache);
+}
+
+#[test]
+fn code_that_crashes_a_new_drivers_compiler_is_skipped_and_named_too() {
+    let updated = Machine::with(|gpu| (gpu.version, gpu.fault) = (1, Fault::CrashesCompiling(2)));
+    if let Some(folder) = victims_folder() {
+        return drop(updated.warm(&folder));
+    }
+    let folder = tempdir().unwrap();
+    Machine::default().play(folder.path(), &[2, 1]);
+    crash("code_that_crashes_a_new_drivers_compiler_is_skipped_and_named_too", folder.path());
+    updated.warm(folder.path()).1.expect(&[1], &[]).warned(&["an earlier run ended while the driver was making"]);
+    updated.warm(folder.path()).1.expect(&[], &[1]).warned(&[]);
+    Machine::default().warm(folder.path()).1.expect(&[], &[2, 1]).warned(&[]);
+}
+
+#[test]
+fn a_driver_that_crashes_on_its_own_stored_state_does_without() {
+    let fragile = Machine::with(|gpu| (gpu.dictionary, gpu.fault) = (Some(1), Fault::CrashesRestoring(PRIMER)));
+    if let Some(folder) = victims_folder() {
+        return drop(fragile.play(&folder, &[]));
+    }
+    let folder = tempdir().unwrap();
+    fragile.play(folder.path(), &Vec::from_iter(0..25));
+    crash("a_driver_that_crashes_on_its_own_stored_state_does_without", folder.path());
+    fragile.play(folder.path(), &[1]).expect(&[], &[1]).warned(&["its own stored state"]);
 }
 
 #[test]

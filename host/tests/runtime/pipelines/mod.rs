@@ -2,6 +2,7 @@
 
 mod driver;
 mod faults;
+mod graphics;
 mod prewarm;
 mod store;
 

@@ -102,6 +102,23 @@ fn a_hundred_thousand_take_bounded_memory_show_progress_yield_to_draws_and_can_b
 }
 
 #[test]
+fn binaries_are_restored_with_no_code_and_a_request_brings_what_a_compile_lacks() {
+    let (folder, machine) = (tempdir().unwrap(), Machine::default());
+    machine.play(folder.path(), &[1]);
+    let code: &[u8] = bytemuck::cast_slice(&[0x0723_0203, 0x10500, 0, 1, 0, 0, 1, 0]);
+    for path in std::fs::read_dir(folder.path()).unwrap().flatten().map(|entry| entry.path()) {
+        let mut bytes = std::fs::read(&path).unwrap();
+        bytes.windows(code.len()).position(|it| it == code).inspect(|&at| bytes[at] ^= 1);
+        std::fs::write(path, bytes).unwrap();
+    }
+    machine.warm(folder.path()).1.expect(&[], &[1]).warned(&[]);
+    let session = machine.but(|it| it.gpu.version = 1).start(folder.path());
+    assert_eq!(session.prewarm().skipped, 1);
+    session.draw_own(1);
+    session.stop().expect(&[1], &[]).warned(&["is damaged"]);
+}
+
+#[test]
 fn past_what_the_device_keeps_it_only_sees_to_it_that_pipelines_are_stored() {
     let (folder, machine) = (tempdir().unwrap(), Machine::default().but(|it| it.settings.live_pipelines = 2));
     machine.play(folder.path(), &[1, 2, 3, 4]);
@@ -114,7 +131,15 @@ fn past_what_the_device_keeps_it_only_sees_to_it_that_pipelines_are_stored() {
 #[test]
 fn it_does_not_fill_the_disk_budget_with_what_would_prune_its_own_beginning() {
     let (folder, tags) = (tempdir().unwrap(), Vec::from_iter(0..200));
-    Machine::default().play(folder.path(), &tags);
+    let session = Machine::default().start(folder.path());
+    tags.iter().for_each(|&tag| session.draw_own(tag));
+    // Large entries, so that the cache's bookkeeping is a small share of the folder.
+    let (cache, spec) = (session.emulator.runtime.cache(), hotshade_cache::KindSpec::new("ballast", 1));
+    let (kind, mut ballast) = (cache.define(spec).unwrap(), cache.transaction());
+    (0..8).for_each(|number| ballast.put(&kind.key(&[&[number]]), vec![number; 400_000]));
+    ballast.commit().unwrap();
+    session.stop();
+    // Just past three quarters of the budget, and short of where the cache begins to prune.
     let bytes = Folder::open(folder.path()).unwrap().stats().bytes;
     let tight = Machine::default()
         .but(|it| (it.gpu.version, it.settings.live_pipelines, it.disk_budget) = (1, 2, bytes * 13 / 10));

@@ -8,7 +8,7 @@ use hotshade::runtime::Error;
 use hotshade_cache::Folder;
 use tempfile::tempdir;
 
-use super::driver::Fault;
+use super::driver::{DICTIONARY_BYTES, Fault};
 use super::{Machine, module};
 use crate::fakes::Gate;
 use crate::harness::{PATIENCE, wait_for};
@@ -175,6 +175,45 @@ fn a_feature_that_an_update_enables_costs_a_compile_only_if_the_drivers_key_says
 }
 
 #[test]
+fn what_a_driver_hands_out_with_every_pipeline_is_stored_once_for_each_content() {
+    for machine in Machine::of_each_method() {
+        let (folder, with) = (tempdir().unwrap(), |seed| machine.but(|it| it.gpu.dictionary = Some(seed)));
+        with(1).play(folder.path(), &[1, 2, 3]);
+        with(2).play(folder.path(), &[4, 5, 6]);
+        assert_eq!(Folder::open(folder.path()).unwrap().stats().bytes as usize / DICTIONARY_BYTES, 2);
+        let (session, tags) = (machine.start(folder.path()), [1, 4, 2, 5, 6, 3]);
+        tags.into_iter().for_each(|tag| session.draw_own(tag));
+        assert_eq!(session.gpu.accounts.lock().dictionaries, if machine.gpu.lacks_binaries { 0 } else { 2 });
+        session.stop().expect(&[], &tags).warned(&[]);
+    }
+}
+
+#[test]
+fn a_driver_is_given_its_dictionary_back_before_it_makes_another() {
+    let (folder, tags) = (tempdir().unwrap(), Vec::from_iter(0..25));
+    let with = |seed| Machine::with(|gpu| (gpu.dictionary, gpu.adopts_dictionary) = (Some(seed), true));
+    with(1).play(folder.path(), &tags);
+    with(2).play(folder.path(), &[30, 4]).expect(&[30], &[4]).warned(&[]);
+    with(3).play(folder.path(), &[24, 30]).expect(&[], &[24, 30]).warned(&[]);
+}
+
+#[test]
+fn the_loss_of_a_dictionary_costs_one_compile_of_each() {
+    for machine in Machine::of_each_method() {
+        let (folder, machine) = (tempdir().unwrap(), machine.but(|it| it.gpu.dictionary = Some(1)));
+        machine.play(folder.path(), &[1, 2]);
+        let is_pack = |path: &std::path::PathBuf| path.extension().is_some_and(|it| it == "pack");
+        let pack = fs::read_dir(folder.path()).unwrap().flatten().map(|it| it.path()).find(is_pack).unwrap();
+        let mut bytes = fs::read(&pack).unwrap();
+        bytes[DICTIONARY_BYTES / 2] ^= 1;
+        fs::write(pack, bytes).unwrap();
+        let machine = machine.but(|it| it.gpu.dictionary = Some(2));
+        machine.warm(folder.path()).1.expect(&[1, 2], &[]).warned(&["is damaged", "a part of it is no longer stored"]);
+        machine.play(folder.path(), &[1, 2]).expect(&[], &[1, 2]);
+    }
+}
+
+#[test]
 fn a_caller_waits_or_is_told_that_it_is_not_ready_and_all_share_one_compile() {
     let gate = std::sync::Arc::<Gate>::default();
     let session = Machine::with(|gpu| gpu.gate = Some((gate.clone(), 1..3))).start_with(|_| ());
@@ -191,6 +230,15 @@ fn a_caller_waits_or_is_told_that_it_is_not_ready_and_all_share_one_compile() {
     let mut compiled = session.stop().compiled;
     compiled.sort_unstable();
     assert_eq!(compiled, [1, 2, 3]);
+}
+
+#[test]
+fn a_wait_for_the_driver_counts_as_a_stall() {
+    let session = Machine::default().start_with(|_| ());
+    [1, 2, 1].into_iter().for_each(|tag| session.draw_own(tag));
+    session.try_get(3).unwrap();
+    assert_eq!(session.emulator.runtime.counters().stalls, 2);
+    session.stop();
 }
 
 #[test]

@@ -71,8 +71,8 @@ fn the_screenshot_is_checked_and_shows_the_plaza_and_each_frames_time_is_written
     let times = String::from_utf8(read("times.csv")).unwrap();
     let rows: Vec<Vec<u64>> =
         times.lines().skip(1).map(|row| row.split(',').map(|it| it.parse().unwrap()).collect()).collect();
-    assert!(times.starts_with("frame,work_us,stall_us\n0,") && rows.len() == 2, "{times}");
-    assert!(rows.iter().all(|row| row[1] > row[2]) && rows[0][2] > 0, "{times}");
+    assert!(times.starts_with("frame,work_us,stall_us,hotshade_us\n0,") && rows.len() == 2, "{times}");
+    assert!(rows.iter().all(|row| row[1] > row[3] && row[3] >= row[2]) && rows[0][2] > 0, "{times}");
 }
 
 #[test]

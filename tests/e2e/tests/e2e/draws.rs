@@ -61,7 +61,7 @@ fn floats<const N: usize>(numbers: &[[f32; N]]) -> impl Iterator<Item = u32> {
 }
 
 /// Two instances of a rectangle over the left half of 4 by 2 pixels. One depth in the bottom row hides both.
-fn job() -> Value {
+pub fn job() -> Value {
     let code = |text| assemble(text).iter().map(|byte| format!("{byte:02x}")).collect::<String>();
     let corners = [[-1.0, -1.0, 0.5, 1.0], [0.0, -1.0, 0.5, 1.0], [-1.0, 1.0, 0.5, 1.0], [0.0, 1.0, 0.5, 1.0]];
     json!({

@@ -25,7 +25,7 @@ pub fn hex(words: impl IntoIterator<Item = u32>) -> String {
 }
 
 /// Two workgroups of 32 lanes, over 70 words that all hold 100.
-fn job(code: &str, user_data: [u32; 4]) -> Value {
+pub fn job(code: &str, user_data: [u32; 4]) -> Value {
     json!({
         "format": "hotshade-job/1",
         "memory": [{"address": "0x1000", "hex": code}, {"address": DATA, "hex": hex([100; 70])}],
@@ -102,6 +102,8 @@ fn a_second_command_on_one_cache_builds_nothing() {
         let [mut first, mut second] =
             [(); 2].map(|()| json(on(&folder, command, &job).args(flags).args(["--cache", "cache é"])));
         assert_eq!((first["builds"].take(), second["builds"].take()), (json!(1), json!(0)), "{command}");
+        // Whether a driver stores anything is its own affair.
+        [&mut first, &mut second].into_iter().for_each(|report| report["driver_builds"] = Value::Null);
         assert_eq!(first, second);
     }
 }

@@ -13,6 +13,8 @@ use hotshade::runtime::{Config, Runtime};
 use serde_json::Value;
 use tempfile::tempdir;
 
+use crate::{draws, jobs};
+
 fn cache(task: &str, folders: &[&Path]) -> Command {
     let mut command = hotshade();
     command.args(["cache", task]).args(folders);
@@ -49,6 +51,30 @@ fn after_a_change_of_plugins_and_a_warm_the_title_builds_nothing() {
     let stats = json(&mut cache("verify", &[folder]));
     assert_eq!(counts(&changed(demo("16", folder)), ["builds", "mismatches"]), [0, 0]);
     assert_eq!(json(&mut cache("verify", &[folder]))["entries"], stats["entries"], "the title added an entry");
+}
+
+#[test]
+fn a_dispatch_and_a_draw_both_go_through_the_store_from_one_process_to_the_next() {
+    let dispatch = jobs::job(jobs::DOUBLE_AND_ADD, [4, 2, 256, jobs::RAW_BUFFER]);
+    for (job, shaders) in [(dispatch, 1), (draws::job(), 2)] {
+        let folder = tempdir().unwrap();
+        let run = || json(jobs::on(&folder, "run", &job).args(["--validate", "--cache", "cache"]));
+        let (first, warmed, second) = (run(), json(&mut warm(&folder.path().join("cache"))), run());
+        // lavapipe gives nothing to store.
+        let stored = u64::from(warmed["method"] != "none");
+        assert_eq!(counts(&warmed, ["total", "skipped", "builds", "restored"]), [1 + shaders, 0, 0, stored]);
+        let builds = [&first, &second].map(|report| counts(report, ["builds", "driver_builds"]));
+        assert_eq!((builds, &first["read"]), ([[shaders, 1], [0, 1 - stored]], &second["read"]));
+    }
+}
+
+#[test]
+fn a_warm_names_once_why_it_skips() {
+    let folder = tempdir().unwrap();
+    json(&mut demo("16", folder.path()));
+    json(cache("prune", &[folder.path()]).args(["--max-size", "0"]));
+    let log = String::from_utf8(succeed(&mut warm(folder.path())).stderr).unwrap();
+    assert_eq!(log.matches("its recipe is no longer stored").count(), 1, "{log}");
 }
 
 #[test]
