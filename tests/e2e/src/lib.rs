@@ -190,3 +190,8 @@ struct Embedding;
 #[cfg(doctest)]
 #[doc = include_str!("../../../docs/cache.md")]
 struct CachePage;
+
+/// And that of `docs/pipelines.md` compiles.
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/pipelines.md")]
+struct PipelinesPage;

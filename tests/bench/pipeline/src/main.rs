@@ -109,6 +109,11 @@ impl Bench {
             }
             outcomes[side].push(outcome);
         }
+        for ((session, task), side) in sides.iter().zip(&outcomes) {
+            let (name, times) = (session.path.file_name().unwrap_or_default(), side.iter().map(|it| it.ms));
+            let megabytes = median(side.iter().map(|it| it.megabytes));
+            eprintln!("{}, {task:?}: {:.1?} ms, {megabytes:.1} MB", name.display(), Vec::from_iter(times));
+        }
         Ok(outcomes)
     }
 

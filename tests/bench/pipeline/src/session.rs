@@ -31,7 +31,7 @@ pub struct Session {
     pub binaries: bool,
 }
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Task {
     /// Draws a first frame, and then uses these.
     Fill(Range<u32>),
