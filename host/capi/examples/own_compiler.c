@@ -8,7 +8,14 @@
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+
+#ifdef _WIN32
+#include <windows.h>
+static void wait_for_the_display(void) { Sleep(8); }
+#else
 #include <time.h>
+static void wait_for_the_display(void) { nanosleep(&(struct timespec){.tv_nsec = 8000000}, NULL); }
+#endif
 
 #define SHADERS 200
 #define INSTRUCTIONS 512
@@ -159,7 +166,7 @@ int main(int argc, char **argv) {
             check(hotshade_runtime_add_output(runtime, &value, sizeof value));
         }
         check(hotshade_runtime_end_frame(runtime));
-        nanosleep(&(struct timespec){.tv_nsec = 8000000}, NULL);
+        wait_for_the_display();
     }
 
     hotshade_runtime_counters counters = {.size = sizeof counters};

@@ -171,6 +171,35 @@ CASE(a_flush_is_enough_and_an_exit_waits_for_nothing) {
 
 #ifdef __linux__
 
+// GCC ships no header for it.
+int __sanitizer_install_malloc_and_free_hooks(void (*)(const volatile void *, size_t), void (*)(const volatile void *));
+
+static _Thread_local int allocations;
+
+static void note_allocation(const volatile void *block, size_t bytes) { (void)block, (void)bytes, allocations++; }
+
+static void ignore_free(const volatile void *block) { (void)block; }
+
+CASE(a_draw_that_finds_all_in_memory_allocates_nothing) {
+    poke_copier();
+    Bench bench = open_bench(start((hotshade_runtime_config){0}, NULL));
+    hotshade_shader shader = create_shader(&bench, compute_config(&bench, HOTSHADE_SCHEDULE_NOW));
+    hotshade_kind kind = define(bench.runtime, "words", 1);
+    hotshade_key key = key_of(bench.runtime, kind, 1);
+    use(bench.runtime, kind, 1, 0);
+    CHECK(__sanitizer_install_malloc_and_free_hooks(note_allocation, ignore_free));
+    for (int draw = 0; draw < 10; draw++) {
+        allocations = 0;
+        OK(dispatch(&bench, shader, COPIER_USER_DATA, 2));
+        CHECK(info_of(bench.resolved).read_count > 0 && module_of(bench.resolved, 0).binding_count == 1);
+        OK(hotshade_resolved_get_buffer(bench.resolved, 0, &SIZED(hotshade_buffer)));
+        OK(hotshade_resolved_touch(bench.resolved));
+        OK(look_up(bench.runtime, key, 0));
+        EQUAL(allocations > 0, draw == 0);
+    }
+    close_bench(&bench);
+}
+
 static atomic_int hooked_ids[256], hooked_count, makers;
 
 static void read_name(int id, char name[32]) {
