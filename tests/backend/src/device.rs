@@ -2,12 +2,12 @@
 
 use std::io::Write;
 use std::process::{Command, Stdio};
-use std::sync::{Mutex, MutexGuard, Once, PoisonError};
+use std::sync::{LazyLock, Mutex, MutexGuard, Once, PoisonError};
 use std::time::Duration;
 
 use hotshade::executor::{self, DrawCall, DrawTarget, Executor, Memory};
 use hotshade::runtime::{Code, Config, Draw, Layout, Registration, Resolved, Runtime, Schedule, Shader, Stages};
-use hotshade::vulkan::{DeviceExecutor, Settings};
+use hotshade::vulkan::{self, DeviceExecutor, Settings};
 use hotshade_plugin_api::compile::*;
 use hotshade_plugin_api::ir::{Function, Stage};
 use hotshade_plugin_api::{Options, Plugin};
@@ -63,14 +63,15 @@ struct Rig {
     device: DeviceExecutor,
     target: Target,
     _plugins: TempDir,
-    _turn: MutexGuard<'static, ()>,
+    _turn: Option<MutexGuard<'static, ()>>,
 }
 
 impl Rig {
     fn new(case: &Case, setup: Setup<'_>) -> Self {
         // With several instances coming and going at once, Debian 12's loader and layer crashed on an NVIDIA driver.
         static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
-        let turn = ONE_AT_A_TIME.lock().unwrap_or_else(PoisonError::into_inner);
+        static IS_GPU: LazyLock<bool> = LazyLock::new(|| vulkan::device("").is_ok_and(|it| it.kind != "cpu"));
+        let turn = IS_GPU.then(|| ONE_AT_A_TIME.lock().unwrap_or_else(PoisonError::into_inner));
         static LINK: Once = Once::new();
         LINK.call_once(|| {
             env_logger::builder().is_test(true).init();
