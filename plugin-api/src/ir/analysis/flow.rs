@@ -8,10 +8,16 @@ const UNREACHED: u32 = u32::MAX;
 #[derive(Debug)]
 pub struct Flow {
     order: Vec<Block>,
-    positions: Vec<u32>,
-    /// Where each block's run of `predecessors` starts, and one more for the end.
-    starts: Vec<u32>,
+    /// One for each block, and one more for the end of the last run.
+    places: Vec<Place>,
     predecessors: Vec<Block>,
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Place {
+    position: u32,
+    /// Where the block's run of `predecessors` starts.
+    start: u32,
 }
 
 impl Flow {
@@ -22,25 +28,25 @@ impl Flow {
 
     /// The same graph in another order, which must hold each reachable block once, and after one of its predecessors.
     pub fn in_order(function: &Function, order: Vec<Block>) -> Self {
-        let mut positions = vec![UNREACHED; function.block_count()];
-        let mut starts = vec![0; function.block_count() + 1];
+        let mut places = vec![Place { position: UNREACHED, start: 0 }; function.block_count() + 1];
         for (position, block) in order.iter().enumerate() {
-            positions[block.index()] = position as u32;
-            function.successors(*block).for_each(|target| starts[target.index()] += 1);
+            places[block.index()].position = position as u32;
+            function.successors(*block).for_each(|target| places[target.index()].start += 1);
         }
         let mut total = 0;
-        for end in &mut starts {
-            total += *end;
-            *end = total;
+        for place in &mut places {
+            total += place.start;
+            place.start = total;
         }
         let mut predecessors = vec![Block::ENTRY; total as usize];
         for block in order.iter().rev() {
             for target in function.successors(*block) {
-                starts[target.index()] -= 1;
-                predecessors[starts[target.index()] as usize] = *block;
+                let start = &mut places[target.index()].start;
+                *start -= 1;
+                predecessors[*start as usize] = *block;
             }
         }
-        Self { order, positions, starts, predecessors }
+        Self { order, places, predecessors }
     }
 
     /// The reachable blocks in reverse postorder: only the edges that close a loop lead backwards.
@@ -52,17 +58,20 @@ impl Flow {
     /// A block's position in [`order`](Self::order), if it is reachable.
     #[inline]
     pub fn position(&self, block: Block) -> Option<u32> {
-        Some(self.positions[block.index()]).filter(|position| *position != UNREACHED)
+        Some(self.places[block.index()].position).filter(|position| *position != UNREACHED)
     }
 
     /// The reachable blocks that lead to this one, by position.
     #[inline]
     pub fn predecessors(&self, block: Block) -> &[Block] {
-        &self.predecessors[self.starts[block.index()] as usize..self.starts[block.index() + 1] as usize]
+        &self.predecessors[self.places[block.index()].start as usize..self.places[block.index() + 1].start as usize]
     }
 }
 
 fn reverse_postorder(function: &Function) -> Vec<Block> {
+    if function.block_count() == 1 {
+        return vec![Block::ENTRY];
+    }
     let mut seen = vec![false; function.block_count()];
     let mut order = Vec::with_capacity(function.block_count());
     let mut path = Vec::with_capacity(function.block_count());

@@ -122,6 +122,10 @@ impl<'w> Linker<'w> {
         if let Some(is_in_range) = self.is_wholly_in_range(access, bytes) {
             return w.or_zero(ty, is_in_range, || self.load(&Access { is_in_range: true, ..*access }, bytes));
         }
+        if let Some(buffer) = access.buffer.filter(|_| !access.is_in_range && self.checks_only_records(access)) {
+            let (has_record, access) = self.check_range(access, buffer, bytes);
+            return w.or_zero(ty, has_record, || self.load(&access, bytes));
+        }
         let apart = if bytes > 4 { self.is_swizzled(access) } else { w.bool(false) };
         let word = |index: u32| self.read(&self.window(access, 4 * index, 4), 4);
         w.or_zero(ty, apart, || w.vector(&(0..bytes / 4).map(word).collect::<Vec<_>>()))

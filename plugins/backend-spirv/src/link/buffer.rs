@@ -47,15 +47,31 @@ impl<'w> Linker<'w> {
         }
     }
 
-    fn locate(&self, access: &Access<'w>, buffer: Buffer<'w>, past: u32) -> Position<'w> {
-        let w = self.w;
-        let field = |word, first, count| self.descriptor_field(buffer, word, first, count);
-        let (stride, offset) = (field(1, 16, 14), access.offset + past);
-        let offset_alignment = 1 << (access.alignment | past).trailing_zeros();
-        let (mut index, mut start, mut alignment) = (access.index, offset, offset_alignment);
+    /// Whether the descriptor is known to take or drop an access whole, by its index alone, as a vertex buffer's does.
+    pub(super) fn checks_only_records(&self, access: &Access<'w>) -> bool {
+        let Some(Buffer::Bound(_, shape)) = access.buffer else { return false };
+        access.place == Op::ELEMENT
+            && matches!(shape.range_check(), RangeCheck::Index | RangeCheck::NotEmpty)
+            && self.is_swizzled(access).constant() == Some(0)
+    }
+
+    /// The position, were its record the first.
+    fn in_record(&self, access: &Access<'w>, buffer: Buffer<'w>, past: u32) -> Position<'w> {
+        let (w, offset, mut index) = (self.w, access.offset + past, access.index);
         if access.place == Op::ELEMENT {
             let lane = || self.setting.layout.lane_id(w, access.copy);
-            index = index + field(3, 23, 1).differs(0).pick(lane, || w.u32(0));
+            index = index + self.descriptor_field(buffer, 3, 23, 1).differs(0).pick(lane, || w.u32(0));
+        }
+        let alignment = 1 << (access.alignment | past).trailing_zeros();
+        Position { index, offset, offset_alignment: alignment, start: offset, alignment }
+    }
+
+    fn locate(&self, access: &Access<'w>, buffer: Buffer<'w>, past: u32) -> Position<'w> {
+        let field = |word, first, count| self.descriptor_field(buffer, word, first, count);
+        let Position { index, offset, offset_alignment, mut start, mut alignment } =
+            self.in_record(access, buffer, past);
+        if access.place == Op::ELEMENT {
+            let stride = field(1, 16, 14);
             let interleaved = || {
                 let shift = field(3, 21, 2) + 3;
                 let row = (index >> shift) * stride + round_down(offset, 4, offset_alignment);
@@ -102,7 +118,11 @@ impl<'w> Linker<'w> {
 
     /// Whether all of an access passes the descriptor's range check, and the access as it is if so.
     pub(super) fn check_range(&self, access: &Access<'w>, buffer: Buffer<'w>, bytes: u32) -> (Expr<'w>, Access<'w>) {
-        let (has_record, room) = self.room(access, buffer, &self.locate(access, buffer, 0));
+        let position = match self.checks_only_records(access) {
+            true => self.in_record(access, buffer, 0),
+            false => self.locate(access, buffer, 0),
+        };
+        let (has_record, room) = self.room(access, buffer, &position);
         // The words of a swizzled element lie apart, so each is still checked.
         let is_in_range = self.is_swizzled(access).constant() == Some(0);
         (has_record & room.at_least(bytes), Access { is_in_range, ..*access })

@@ -23,6 +23,8 @@ struct Format<'w> {
     selectors: [Expr<'w>; 4],
     /// Denormal halves and NaNs must come through as they are, which the host's own conversion does not promise.
     is_exact: bool,
+    /// All of it is constant, so no float has to share a select with an integer.
+    is_known: bool,
 }
 
 impl<'w> Format<'w> {
@@ -53,11 +55,11 @@ impl<'w> Format<'w> {
 
     /// The component that starts at a bit of a word, as a shader sees it.
     fn decode(&self, word: Expr<'w>, first: Expr<'w>, width: Expr<'w>) -> Expr<'w> {
-        let w = word.w;
+        let (w, to_word) = (word.w, |float: Expr<'w>| if self.is_known { float } else { float.as_int() });
         let code = match (first.constant(), width.constant(), self.is(NumberKind::Float).constant()) {
             (_, Some(32), _) => return word,
             (Some(first), Some(16), Some(1)) if !self.is_exact => {
-                return w.glsl(Glsl::UnpackHalf2x16, Ty::F32x2, &[word]).part(first as u32 / 16).as_int();
+                return to_word(w.glsl(Glsl::UnpackHalf2x16, Ty::F32x2, &[word]).part(first as u32 / 16));
             }
             (Some(first), Some(width), _) if self.is_signed().constant() == Some(0) => {
                 word.field(first as u32, width as u32)
@@ -69,7 +71,7 @@ impl<'w> Format<'w> {
         let number = || {
             let number = w.op(Spv::ConvertSToF, Ty::F32, &[code]);
             let fraction = || (number / to_float(self.most(width))).glsl_with(Glsl::FMax, -1.0);
-            self.is_normalised().pick(fraction, || number).as_int()
+            to_word(self.is_normalised().pick(fraction, || number))
         };
         (self.is_integer() | width.equals(32)).pick(|| code, || self.is(NumberKind::Float).pick(small_float, number))
     }
@@ -141,7 +143,9 @@ impl<'w> Linker<'w> {
             number.equals(candidate).select(w.u32(widths | (format.kind as u32) << 24), packed)
         });
         let is_exact = self.setting.target.has(Feature::EXACT_FLOATS);
-        Format { kind: packed >> 24, widths: [0, 6, 12, 18].map(|bit| packed.field(bit, 6)), selectors, is_exact }
+        let is_known = selectors.iter().chain([&number]).all(|field| field.constant().is_some());
+        let widths = [0, 6, 12, 18].map(|bit| packed.field(bit, 6));
+        Format { kind: packed >> 24, widths, selectors, is_exact, is_known }
     }
 
     pub(super) fn load_formatted(&self, access: &Access<'w>, buffer: Buffer<'w>, how: Formatted) -> Expr<'w> {
@@ -169,11 +173,16 @@ impl<'w> Linker<'w> {
         let components = format.selectors[..how.components.into()].iter().map(|selector| {
             let word = selector.equals(1).select(one, choose(*selector - 4, 4, |index| stored[index as usize]));
             match how.half {
-                true => format.is_integer().pick(|| word & 0xFFFF, || small_float::to_half(word, Rounding::Nearest)),
+                true => {
+                    let word = word.as_int();
+                    format.is_integer().pick(|| word & 0xFFFF, || small_float::to_half(word, Rounding::Nearest))
+                }
                 false => word,
             }
         });
-        w.vector(&components.collect::<Vec<_>>())
+        let components: Vec<_> = components.collect();
+        let ty = components.iter().find(|it| it.constant().is_none()).map_or(Ty::U32, |it| it.ty);
+        w.vector(&components.iter().map(|component| component.cast(ty)).collect::<Vec<_>>())
     }
 
     pub(super) fn store_formatted(

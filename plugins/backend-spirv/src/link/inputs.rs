@@ -39,7 +39,14 @@ impl Linker<'_> {
             let attribute = Attribute::from_bits(input.immediate.into());
             let value = match input.op {
                 Op::INPUT => reader.system_value(Input(input.immediate as u8)),
-                Op::INTERPOLATE => reader.component(attribute, attribute.mode, 0),
+                Op::INTERPOLATE => match reader.holder(attribute, attribute.mode, 0) {
+                    vector if vector.ty == input.ty().times(4) => {
+                        let operands = [vector, w.literal(attribute.component.into())];
+                        w.op_into(Spv::CompositeExtract, w.type_id(input.ty()), input.id, &operands);
+                        continue;
+                    }
+                    other => other.part(attribute.component.into()),
+                },
                 Op::BARYCENTRIC => reader.barycentric(attribute),
                 _ => reader.coefficient(attribute),
             };
@@ -130,6 +137,11 @@ impl<'w> Reader<'_, 'w> {
 
     /// A component of the varying that has the attribute's parameter in this mode.
     fn component(&mut self, attribute: Attribute, mode: Interpolation, corner: usize) -> Expr<'w> {
+        self.holder(attribute, mode, corner).part(attribute.component.into())
+    }
+
+    /// The vector that holds a component, or the scalar that stands in for it.
+    fn holder(&mut self, attribute: Attribute, mode: Interpolation, corner: usize) -> Expr<'w> {
         let (w, Attribute { parameter, component, .. }) = (self.linker.w, attribute);
         let Some(varying) = self.linker.state.varyings().iter().find(|it| (it.parameter, it.mode) == (parameter, mode))
         else {
@@ -153,7 +165,7 @@ impl<'w> Reader<'_, 'w> {
             self.loaded.push((varying.location, values));
             self.loaded.len() - 1
         });
-        self.loaded[position].1[corner].part(component.into())
+        self.loaded[position].1[corner]
     }
 
     fn has_barycentrics(&self) -> bool {
