@@ -64,15 +64,12 @@ impl<K: Copy + Ord> Default for Properties<K> {
 
 impl<K: Copy + Ord> FromIterator<(K, u64)> for Properties<K> {
     fn from_iter<I: IntoIterator<Item = (K, u64)>>(pairs: I) -> Self {
-        let pairs = pairs.into_iter();
-        let mut list = Self { entries: RVec::with_capacity(pairs.size_hint().0) };
-        for (key, value) in pairs {
-            if value != 0 && list.entries.last().is_none_or(|last| last.key < key) {
-                list.entries.push(Entry { key, value });
-            } else {
-                list.set(key, value);
-            }
+        let entries: Vec<_> = pairs.into_iter().map(|(key, value)| Entry { key, value }).collect();
+        if entries.is_sorted_by(|a, b| a.key < b.key) && entries.iter().all(|entry| entry.value != 0) {
+            return Self { entries: entries.into() };
         }
+        let mut list = Self { entries: RVec::with_capacity(entries.len()) };
+        entries.into_iter().for_each(|entry| list.set(entry.key, entry.value));
         list
     }
 }

@@ -58,7 +58,9 @@ fn select<'a>(suites: &'a [String], filter: &'a str) -> Vec<(&'a str, &'a str)> 
 
 fn run_suite(suite: &str, filter: &str) -> Result<Vec<Value>> {
     let mut command = cargo::command();
-    command.args(["build", "--release", "--manifest-path", &format!("tests/bench/{suite}/Cargo.toml")]);
+    // Features are resolved for the whole workspace, so that the suites share one build of the host.
+    command.args(["build", "--release", "--manifest-path", "tests/bench/Cargo.toml", "--workspace"]);
+    command.args(["--bin", &format!("bench-{suite}")]);
     let artifacts = cargo::build(command.arg("--target-dir").arg(Workspace::load()?.target))?;
     let program = artifacts.programs.first().ok_or_else(|| format!("the suite {suite} built no program"))?;
     eprintln!("Running the {suite} suite");

@@ -164,7 +164,14 @@ impl<'f> Walk<'f> {
             }
         }
         let dominators = Dominators::new(function, flow);
-        Ok(Self { function, dominators, definitions, unseen, phis: Vec::new(), must_be_uniform: Vec::new() })
+        Ok(Self {
+            function,
+            dominators,
+            definitions,
+            unseen,
+            phis: Vec::new(),
+            must_be_uniform: Vec::with_capacity(32),
+        })
     }
 
     #[inline(never)]

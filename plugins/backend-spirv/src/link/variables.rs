@@ -5,6 +5,7 @@ use std::cell::{OnceCell, RefCell};
 use hotshade_plugin_api::compile::{Binding, BindingRole, ModuleProperty, Properties, Refusal, Specialisation};
 use hotshade_plugin_api::ir::{Property, Stage};
 use rspirv::spirv::{BuiltIn, Decoration, Op as Spv, StorageClass};
+use smallvec::SmallVec;
 
 use crate::prepared::{Lds, Setting};
 use crate::spirv::{Expr, Id, Pointer, Ty, Writer};
@@ -39,7 +40,7 @@ pub(super) struct Variables<'w> {
     w: &'w Writer,
     setting: &'w Setting,
     state: &'w Specialisation<'w>,
-    declared: RefCell<Vec<(Variable, Id)>>,
+    declared: RefCell<SmallVec<[(Variable, Id); 12]>>,
     blocks: [OnceCell<Id>; Ty::ALL.len()],
 }
 

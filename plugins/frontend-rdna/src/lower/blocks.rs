@@ -65,7 +65,7 @@ fn attempt(
     hopes: Hopes,
 ) -> Result<Function, Failure> {
     let mut function = start::empty_function(launch);
-    function.reserve(graph.instructions * 7 / 4 + 32);
+    function.reserve(graph.instructions * 7 / 4 + 96);
     for _ in 1..graph.nodes.len() {
         function.add_block();
     }
