@@ -100,6 +100,8 @@ impl Graph {
                 }
             }
         }
+        // The shader's own order is nearly sorted.
+        reads.reverse();
         reads.sort_unstable();
         let runs = reads.chunk_by(|a, b| a.0 == b.0 && a.1.checked_add(4) == Some(b.1));
         let mut run_of = vec![&reads[..0]; self.nodes.len()];
@@ -107,7 +109,8 @@ impl Graph {
             run.iter().for_each(|(_, _, index)| run_of[*index] = run);
         }
 
-        let mut schedule = Schedule { steps: Vec::new(), slots: 1, places: vec![[Slot::ZERO; 2]; self.nodes.len()] };
+        let steps = Vec::with_capacity(self.nodes.len() - reads.len() / 2);
+        let mut schedule = Schedule { steps, slots: 1, places: vec![[Slot::ZERO; 2]; self.nodes.len()] };
         for (index, node) in self.nodes.iter().enumerate() {
             if !needed[index] {
                 continue;

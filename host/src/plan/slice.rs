@@ -4,6 +4,7 @@
 //! it is either found to be a node of the [`Graph`], or varies. Then liveness flows back into the slice from the rest
 //! of the function, and stops at each descriptor that gets a binding. What it does not reach is removed.
 
+use std::borrow::Cow;
 use std::collections::VecDeque;
 
 use hotshade_plugin_api::compile::{Feature, Refusal, Target};
@@ -243,10 +244,11 @@ impl<'a> Slice<'a> {
 
     /// Guesses that a loop leaves its phis as they came in, and starts again whenever a guess proves wrong.
     fn find_nodes(&mut self) {
-        let mut values = self.values.clone();
+        let all = std::mem::take(&mut self.values);
+        let mut values = Cow::Borrowed(&all[..]);
         for round in 0.. {
             let mut guesses = Vec::new();
-            for &value in &values {
+            for &value in values.iter() {
                 let node = match self.function[value].op {
                     Op::PHI => self.common_input(value, round < MAX_ROUNDS).inspect(|_| guesses.push(value)),
                     _ => self.node_for(value),
@@ -255,12 +257,15 @@ impl<'a> Slice<'a> {
             }
             guesses.retain(|phi| self.common_input(*phi, false).is_none());
             if guesses.is_empty() {
-                return;
+                break;
             }
             guesses.iter().for_each(|phi| self.known[phi.index()] = Known::Varies);
-            values.retain(|value| self.function[*value].op != Op::PHI || self.known[value.index()] != Known::Varies);
+            values
+                .to_mut()
+                .retain(|value| self.function[*value].op != Op::PHI || self.known[value.index()] != Known::Varies);
             values.iter().for_each(|value| self.known[value.index()] = Known::Pending);
         }
+        self.values = all;
     }
 
     fn common_input(&mut self, phi: Value, ignore_pending: bool) -> Option<Id> {
