@@ -7,6 +7,7 @@ pub mod experiment;
 pub mod job;
 pub mod pipeline;
 pub mod plan;
+mod platform;
 pub mod plugins;
 pub mod runtime;
 pub mod vulkan;

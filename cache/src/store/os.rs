@@ -1,11 +1,11 @@
-//! The crate's platform code: positioned reads, locks, and mapped files.
+//! The crate's platform code: positioned reads, locks, mapped files, and renaming or deleting a file that is in use.
 #![allow(unsafe_code)]
 
 use std::fs::File;
 use std::io;
 use std::ops::{Deref, Range};
 
-pub(super) use platform::{read, spare_access_times, start_writeback, sync_folder, try_lock};
+pub(super) use platform::{read, remove, rename, spare_access_times, start_writeback, sync_folder, try_lock};
 
 /// Linux grows a process's table of descriptors when it is full, and every thread that opens a file then waits for some
 /// 20 ms. Asking for a high number grows it early, and only this thread waits.
@@ -53,6 +53,7 @@ fn buffer(len: usize) -> io::Result<Vec<u8>> {
 #[cfg(unix)]
 mod platform {
     use std::fs::{File, TryLockError};
+    pub use std::fs::{remove_file as remove, rename};
     use std::io;
     use std::ops::Range;
     use std::os::fd::AsRawFd;
@@ -120,18 +121,25 @@ mod platform {
 
 #[cfg(windows)]
 mod platform {
-    use std::fs::File;
+    use std::fs::{self, File};
     use std::io;
     use std::ops::Range;
     use std::os::windows::fs::FileExt;
-    use std::os::windows::io::{AsRawHandle, RawHandle};
+    use std::os::windows::io::AsRawHandle;
     use std::path::Path;
+    use std::time::Duration;
 
-    #[link(name = "kernel32")]
-    unsafe extern "system" {
-        fn LockFile(file: RawHandle, offset_low: u32, offset_high: u32, len_low: u32, len_high: u32) -> i32;
+    use windows_sys::Win32::Foundation::{ERROR_ACCESS_DENIED, ERROR_LOCK_VIOLATION, ERROR_SHARING_VIOLATION};
+    use windows_sys::Win32::Storage::FileSystem::LockFile;
+    use windows_sys::Win32::System::Memory::VirtualUnlock;
+
+    use crate::store::name::{PackName, Stage};
+
+    fn code(error: &io::Error) -> u32 {
+        error.raw_os_error().unwrap_or(0).cast_unsigned()
     }
 
+    /// This moves the file's cursor, so a pack is never read through the handle that appends to it.
     pub fn read(file: &File, offset: u64, len: usize) -> io::Result<Vec<u8>> {
         let mut bytes = super::buffer(len)?;
         bytes.resize(len, 0);
@@ -147,13 +155,34 @@ mod platform {
 
     /// Locks one byte far past the end, because a lock here keeps readers out of the range it covers.
     pub fn try_lock(file: &File) -> io::Result<bool> {
-        const ERROR_LOCK_VIOLATION: i32 = 33;
         // SAFETY: the handle is open for as long as `file` is borrowed, and the call takes no pointer.
         if unsafe { LockFile(file.as_raw_handle(), 0, 1 << 30, 1, 0) } != 0 {
             return Ok(true);
         }
         let error = io::Error::last_os_error();
-        if error.raw_os_error() == Some(ERROR_LOCK_VIOLATION) { Ok(false) } else { Err(error) }
+        if code(&error) == ERROR_LOCK_VIOLATION { Ok(false) } else { Err(error) }
+    }
+
+    /// Waits up to a second for whoever has one of the files open, such as a note's reader or a virus scanner.
+    pub fn rename(from: &Path, to: &Path) -> io::Result<()> {
+        for pause in 0..10 {
+            match fs::rename(from, to) {
+                Err(error) if matches!(code(&error), ERROR_ACCESS_DENIED | ERROR_SHARING_VIOLATION) => {
+                    std::thread::sleep(Duration::from_millis(1 << pause));
+                }
+                result => return result,
+            }
+        }
+        fs::rename(from, to)
+    }
+
+    /// Deleting a file that is open or mapped may fail, or leave its name in the folder until it is closed. So it
+    /// takes a temporary name first, which readers pass over and a later janitor deletes.
+    pub fn remove(path: &Path) -> io::Result<()> {
+        let doomed = path.with_file_name(PackName::new(0, Stage::Temporary).to_string());
+        rename(path, &doomed)?;
+        let _ = fs::remove_file(doomed);
+        Ok(())
     }
 
     /// NTFS journals its folders in order, and offers nothing more.
@@ -165,5 +194,9 @@ mod platform {
 
     pub fn spare_access_times(_: &File) {}
 
-    pub fn release(_: &memmap2::Mmap, _: Range<usize>) {}
+    pub fn release(map: &memmap2::Mmap, range: Range<usize>) {
+        let bytes = &map[range];
+        // SAFETY: unlocking pages that are not locked takes them out of the working set, and changes none of them.
+        unsafe { VirtualUnlock(bytes.as_ptr().cast(), bytes.len()) };
+    }
 }

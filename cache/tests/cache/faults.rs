@@ -83,6 +83,8 @@ fn damaged_notes_change_nothing_and_go() {
     assert_eq!((damage(folder.path()), session(folder.path(), 0..10), damage(folder.path())), (1, 0, 0));
 }
 
+// On Wine and on older Windows, a folder cannot go while a file in it is open.
+#[cfg(unix)]
 #[test]
 fn a_folder_deleted_under_the_title_gives_misses_and_is_made_again() {
     let parent = tempdir().unwrap();
@@ -133,6 +135,7 @@ fn a_view_is_checked_and_outlives_its_file() {
     assert!(view.bytes() == content(&title.key(0), 1000));
 }
 
+// Windows need not let a mapped file be renamed over.
 #[cfg(unix)]
 #[test]
 fn views_survive_a_pack_that_was_cut_before_it_was_mapped_and_one_replaced_after() {
@@ -155,9 +158,12 @@ fn views_survive_a_pack_that_was_cut_before_it_was_mapped_and_one_replaced_after
 #[test]
 fn any_path_works() {
     let parent = tempdir().unwrap();
-    let mut names = vec![std::ffi::OsString::from("two words/café/着色器")];
-    #[cfg(target_os = "linux")]
-    names.push(std::os::unix::ffi::OsStringExt::from_vec(b"latin\xe9\xff".to_vec()));
+    let names = [
+        std::ffi::OsString::from("two words/café/着色器"),
+        // Wine cannot store a name that is not Unicode.
+        #[cfg(target_os = "linux")]
+        std::os::unix::ffi::OsStringExt::from_vec(b"latin\xe9\xff".to_vec()),
+    ];
     for folder in names.iter().map(|name| parent.path().join(name)) {
         assert_eq!([session(&folder, 0..5), session(&folder, 0..5)], [5, 0]);
         Folder::open(&folder).unwrap().compact(Duration::ZERO, &mut |_, _| {}).unwrap();

@@ -12,7 +12,6 @@ use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
 use super::design::{Arm, Design, Metric};
-use super::machine;
 use super::report::{ArmReport, Basis, Observed, Report, Unit};
 use super::session::Session;
 use super::soundness::Subject;
@@ -77,7 +76,7 @@ impl Run {
             peak_bytes,
             disk_bytes,
             bytes_written: cache.bytes_written + cache.bytes_rewritten,
-            resident_set: machine::peak_resident_set(),
+            resident_set: crate::platform::peak_resident_set(),
             output: self.output.lock().as_ref().map(|hasher| hasher.finalize().to_string()),
         };
         if let Err(error) = fs::write(self.folder.join(RESULT), serde_json::json!(measured).to_string()) {

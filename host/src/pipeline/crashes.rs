@@ -146,9 +146,6 @@ impl Marker {
         self.slots.resize(self.slots.len().max(slot + 1), NONE);
         self.slots[slot] = *subject;
         let offset = (slot * size_of::<Subject>()) as u64;
-        #[cfg(unix)]
-        let _ = std::os::unix::fs::FileExt::write_at(&self.file, subject, offset);
-        #[cfg(windows)]
-        let _ = std::os::windows::fs::FileExt::seek_write(&self.file, subject, offset);
+        let _ = crate::platform::write_at(&self.file, subject, offset);
     }
 }

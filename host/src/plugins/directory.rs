@@ -6,7 +6,8 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use super::{Error, Identity, config, platform};
+use super::{Error, Identity, config};
+use crate::platform;
 
 /// Changes when a file does, and costs no reading.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -21,7 +22,7 @@ impl Stamp {
     fn of(path: &Path) -> Option<Self> {
         let metadata = fs::metadata(path).ok()?;
         let (modified, length) = (metadata.modified().ok(), metadata.len());
-        Some(Self { modified, length, version: platform::file_version(&metadata) })
+        Some(Self { modified, length, version: platform::file_version(path, &metadata) })
     }
 }
 
@@ -41,7 +42,7 @@ impl Listing {
             entries => entries.map_err(|error| Error::new(dir, error))?,
         };
         let metadata = fs::metadata(dir).map_err(|error| Error::new(dir, error))?;
-        platform::check_private(&metadata).map_err(|cause| Error::new(dir, cause))?;
+        platform::check_private(dir, &metadata).map_err(|cause| Error::new(dir, cause))?;
         let paths = entries.flatten().map(|entry| entry.path()).filter(|path| is_module(path));
         let mut modules: Vec<_> = paths.map(|path| (Stamp::of(&path), path)).collect();
         modules.sort();
@@ -78,7 +79,7 @@ pub fn read_file(path: &Path, limit: u64) -> io::Result<Vec<u8>> {
     if metadata.len() > limit {
         return Err(io::Error::other(format!("it is larger than the limit of {} MiB", limit >> 20)));
     }
-    platform::check_private(&metadata).map_err(io::Error::other)?;
+    platform::check_private(path, &metadata).map_err(io::Error::other)?;
     let mut bytes = Vec::with_capacity(metadata.len() as usize);
     File::open(path)?.take(limit).read_to_end(&mut bytes)?;
     Ok(bytes)
@@ -88,6 +89,6 @@ pub fn read_file(path: &Path, limit: u64) -> io::Result<Vec<u8>> {
 pub fn replace_file(path: &Path, content: &[u8]) -> io::Result<()> {
     let name = path.file_name().unwrap_or_default().to_string_lossy();
     let draft = path.with_file_name(format!(".{name}.{}", std::process::id()));
-    let written = platform::write_private(&draft, content).and_then(|()| fs::rename(&draft, path));
+    let written = platform::write_private(&draft, content).and_then(|()| platform::rename(&draft, path));
     written.inspect_err(|_| drop(fs::remove_file(&draft)))
 }

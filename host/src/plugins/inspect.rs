@@ -1,7 +1,8 @@
 //! Checks a module's bytes before any of its code runs. The system's loader trusts a file, and crashes on half of one.
 
 use abi_stable::library::ROOT_MODULE_LOADER_NAME;
-use object::{Architecture, BinaryFormat, FileKind, Object, ObjectSection, ObjectSegment};
+use object::read::pe::PeFile64;
+use object::{Architecture, BinaryFormat, FileKind, LittleEndian, Object, ObjectSection, ObjectSegment, pe};
 
 const FORMAT: BinaryFormat = if cfg!(windows) { BinaryFormat::Pe } else { BinaryFormat::Elf };
 const ARCHITECTURE: Architecture =
@@ -14,7 +15,10 @@ pub fn check(bytes: &[u8]) -> Result<(), String> {
     if bytes.is_empty() {
         return Err(damaged(&"it is empty"));
     }
-    FileKind::parse(bytes).map_err(|_| "it is not a library for this system")?;
+    // Only a DLL's second header tells its kind, and a cut may have taken that.
+    if FileKind::parse(bytes).is_err() && !(FORMAT == BinaryFormat::Pe && bytes.starts_with(b"MZ")) {
+        return Err("it is not a library for this system".into());
+    }
     let file = object::File::parse(bytes).map_err(|error| damaged(&error))?;
     if (file.format(), file.architecture()) != (FORMAT, ARCHITECTURE) {
         return Err(format!(
@@ -32,10 +36,36 @@ pub fn check(bytes: &[u8]) -> Result<(), String> {
     if ranges.any(|(start, size)| start.saturating_add(size) > bytes.len() as u64) {
         return Err(damaged(&"a part of it lies past its end"));
     }
+    if let object::File::Pe64(dll) = &file
+        && has_whole_tail(dll) != Some(true)
+    {
+        return Err(damaged(&"its last tables are missing or blank"));
+    }
     if !exports_entry_point(&file).map_err(|error| damaged(&error))? {
         return Err("it is not a hotshade plugin: it exports no entry point; a plugin calls the export! macro".into());
     }
     Ok(())
+}
+
+/// A DLL's table of sections comes first. Linkers put its relocations behind all else that is loaded, and MinGW's puts
+/// the names of its symbols at the very end. Neither has more than two zeros at its own end.
+fn has_whole_tail(dll: &PeFile64<'_>) -> Option<bool> {
+    let ends_well = |table: &[u8]| table.last_chunk() != Some(&[0; 4]);
+    if let Some(relocations) = dll.data_directory(pe::IMAGE_DIRECTORY_ENTRY_BASERELOC)
+        && !ends_well(relocations.data(dll.data(), &dll.section_table()).ok()?)
+    {
+        return Some(false);
+    }
+    let header = &dll.nt_headers().file_header;
+    let symbols = header.pointer_to_symbol_table.get(LittleEndian) as usize;
+    if symbols == 0 {
+        return Some(true);
+    }
+    // The names start with their length, which counts itself.
+    let names =
+        dll.data().get(symbols + header.number_of_symbols.get(LittleEndian) as usize * pe::IMAGE_SIZEOF_SYMBOL..)?;
+    let length = u32::from_le_bytes(*names.first_chunk()?) as usize;
+    Some(length >= 4 && ends_well(names.get(..length)?))
 }
 
 fn exports_entry_point(file: &object::File<'_>) -> object::Result<bool> {

@@ -17,7 +17,8 @@ use parking_lot::Mutex;
 use tempfile::TempPath;
 
 use super::probe::Helper;
-use super::{Identity, inspect, maker, platform};
+use super::{Identity, inspect, maker};
+use crate::platform;
 
 /// Each module takes a key for good, and the process aborts when some library finds none.
 const SPARE_THREAD_LOCAL_KEYS: usize = 256;

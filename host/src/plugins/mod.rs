@@ -17,7 +17,6 @@ mod directory;
 mod inspect;
 mod library;
 mod maker;
-mod platform;
 mod probe;
 mod registry;
 mod reporter;
@@ -38,6 +37,8 @@ use std::time::Duration;
 
 use hotshade_plugin_api::abi::Kind;
 use parking_lot::Mutex;
+
+use crate::platform;
 
 pub use activation::Activation;
 #[doc(hidden)]
@@ -108,6 +109,7 @@ impl Plugins {
     /// A module that is refused is no error; the log and the status say why. A directory that other users can write
     /// is one, and so is a malformed `hotshade.toml`.
     pub fn open(settings: Settings) -> Result<Self, Error> {
+        platform::stay_loaded();
         let absolute = |dir: &PathBuf| std::path::absolute(dir).map_err(|error| Error::new(dir, error));
         let dir = settings.dir.as_ref().map(absolute).transpose()?;
         let watched = dir.as_deref().filter(|_| settings.watch);

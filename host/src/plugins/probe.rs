@@ -6,12 +6,13 @@
 use std::env::consts::EXE_SUFFIX;
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::Stdio;
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use super::{Settings, library, maker, platform};
+use super::{Settings, library, maker};
+use crate::platform;
 
 /// Starts each of the helper's lines, to tell them from whatever the module prints.
 const MARK: &str = "hotshade-probe: ";
@@ -71,7 +72,7 @@ impl Helper {
             let mut ours = output.filter_map(|line| Some(String::from_utf8(line).ok()?.strip_prefix(MARK)?.to_owned()));
             ours.try_for_each(|line| sender.send(line))
         })?;
-        let mut child = Command::new(program)
+        let mut child = platform::unseen_command(program)
             .args(["plugin", "probe"])
             .arg(module)
             .stdin(Stdio::null())

@@ -8,7 +8,8 @@ use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
 use super::directory::{read_file, replace_file};
-use super::{Error, Status, platform};
+use super::{Error, Status};
+use crate::platform;
 
 const FILE_NAME: &str = "hotshade.status.json";
 const LOCK_NAME: &str = ".hotshade.host";
@@ -59,9 +60,7 @@ impl StatusFile {
 
     /// A lock on a file that has been deleted, with its directory perhaps, tells nobody anything.
     fn holds_lock(&self) -> bool {
-        let version = |metadata: io::Result<fs::Metadata>| metadata.ok().as_ref().map(platform::file_version);
-        let named = version(fs::metadata(self.dir.join(LOCK_NAME)));
-        self.lock.as_ref().is_some_and(|lock| named.is_some() && version(lock.metadata()) == named)
+        self.lock.as_ref().is_some_and(|lock| platform::is_named(lock, &self.dir.join(LOCK_NAME)))
     }
 }
 

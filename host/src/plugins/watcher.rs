@@ -9,9 +9,10 @@ use std::time::{Duration, Instant, SystemTime};
 
 use notify::{Event, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher as _};
 
+use super::config;
 use super::directory::is_module;
 use super::registry::Registry;
-use super::{config, platform};
+use crate::platform;
 
 /// Time for a writer to finish. One that takes longer causes another scan when it closes the file.
 const SETTLE: Duration = Duration::from_millis(50);
@@ -55,7 +56,7 @@ impl Watcher {
 
     /// A watch ends with its directory, so one that has been replaced is watched anew.
     fn arm(&mut self) {
-        let identify = |metadata: Metadata| (metadata.created().ok(), platform::file_version(&metadata)[0]);
+        let identify = |metadata: Metadata| (metadata.created().ok(), platform::file_version(&self.dir, &metadata)[0]);
         let present = self.dir.metadata().ok().map(identify);
         if let Some(events) = self.events.as_mut().filter(|_| present != self.armed_on) {
             if let Err(error) = events.watch(&self.dir, RecursiveMode::NonRecursive) {

@@ -17,6 +17,10 @@ const PATIENCE: Duration = Duration::from_secs(300);
 static BUILT: LazyLock<PathBuf> = LazyLock::new(|| {
     let test = std::env::current_exe().expect("the test's own path");
     let profile = test.ancestors().nth(2).expect("tests run from PROFILE/deps");
+    // A test that was built on another system cannot start that system's Cargo.
+    if std::env::var_os("HOTSHADE_TEST_ALL_BUILT").is_some() {
+        return profile.to_owned();
+    }
     let mut cargo = Command::new(env!("CARGO"));
     cargo.current_dir(root()).args(["build", "--workspace", "--lib", "--bins", "--examples"]);
     succeed(cargo.args(profile.ends_with("release").then_some("--release")));
@@ -177,8 +181,31 @@ impl Drop for Demo {
 }
 
 /// Does to a process what Ctrl-C does.
+#[cfg(unix)]
 pub fn interrupt(process: &Child) {
     succeed(Command::new("sh").args(["-c", "kill -INT $0", &process.id().to_string()]));
+}
+
+/// Does to a process what Ctrl-C does: a console starts a thread in it at `CtrlRoutine`, with event 0.
+#[cfg(windows)]
+#[allow(unsafe_code)]
+pub fn interrupt(process: &Child) {
+    use std::os::windows::io::{AsRawHandle, FromRawHandle, OwnedHandle};
+    use std::ptr::{null, null_mut};
+
+    use windows_sys::Win32::Foundation::FARPROC;
+    use windows_sys::Win32::System::LibraryLoader::{GetModuleHandleA, GetProcAddress};
+    use windows_sys::Win32::System::Threading::{CreateRemoteThread, LPTHREAD_START_ROUTINE};
+
+    // SAFETY: the names end in a zero. The routine is a thread's, and lies at the same address in every process.
+    unsafe {
+        let routine = GetProcAddress(GetModuleHandleA(c"kernel32".as_ptr().cast()), c"CtrlRoutine".as_ptr().cast());
+        let routine = std::mem::transmute::<FARPROC, LPTHREAD_START_ROUTINE>(routine);
+        assert!(routine.is_some(), "kernel32 has no CtrlRoutine");
+        let thread = CreateRemoteThread(process.as_raw_handle(), null(), 0, routine, null(), 0, null_mut());
+        assert!(!thread.is_null(), "{}", std::io::Error::last_os_error());
+        drop(OwnedHandle::from_raw_handle(thread));
+    }
 }
 
 /// Runs the manual's example.

@@ -25,11 +25,22 @@ pub fn misbehave(place: &str) {
         Some("print") => print!("chatter with no end of line"),
         Some("hog-keys") => {
             for _ in 0..900 {
-                let mut key = 0;
-                // SAFETY: `key` is valid for the write.
-                unsafe { libc::pthread_key_create(&raw mut key, None) };
+                take_thread_local_key();
             }
         }
         _ => {}
     }
+}
+
+#[cfg(unix)]
+fn take_thread_local_key() {
+    let mut key = 0;
+    // SAFETY: `key` is valid for the write.
+    unsafe { libc::pthread_key_create(&raw mut key, None) };
+}
+
+#[cfg(windows)]
+fn take_thread_local_key() {
+    // SAFETY: the call has no preconditions.
+    unsafe { windows_sys::Win32::System::Threading::TlsAlloc() };
 }

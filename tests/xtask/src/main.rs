@@ -5,6 +5,7 @@ mod cargo;
 mod demo;
 mod dist;
 mod packages;
+mod wine;
 
 use std::process::{Command, ExitCode};
 
@@ -16,6 +17,7 @@ Usage: cargo xtask TASK
 
   demo                      Play the title, drop a policy into it, compare it and swap it in
   test [ARGS]               Install missing system packages and run every test; ARGS go to `cargo test`
+  wine [SUITE...]           Install what is missing, build for Windows, and run its tests under Wine
   dist [--no-recompiler]    Fill target/dist with an optimised build; the flag leaves the recompiler out of lib/
   bench [FILTER] [--json]   Run benchmarks beside their baselines";
 
@@ -29,6 +31,7 @@ fn main() -> ExitCode {
         }
         ["demo"] => demo::run(),
         ["test", rest @ ..] => test(rest),
+        ["wine", rest @ ..] => wine::test(rest),
         ["dist"] => dist::build(Library::Whole).map(|folder| println!("{}", folder.display())),
         ["dist", "--no-recompiler"] => {
             dist::build(Library::WithoutRecompiler).map(|folder| println!("{}", folder.display()))

@@ -18,6 +18,8 @@ pub const FOR_TESTS: &[&str] = &[
     "llvm-19",
 ];
 
+pub const FOR_WINE: &[&str] = &["gcc-mingw-w64-x86-64-win32", "g++-mingw-w64-x86-64-posix", "wine", "wine64", "xvfb"];
+
 /// Installs what is missing where that needs no password, and otherwise names it.
 pub fn ensure(packages: &[&str]) -> Result {
     if !succeeds(Command::new("dpkg-query").arg("--version")) {

@@ -7,6 +7,5 @@ mod draws;
 mod executors;
 mod jobs;
 mod pipelines;
-#[cfg(target_os = "linux")]
 mod plugins;
 mod replay;

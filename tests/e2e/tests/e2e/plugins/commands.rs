@@ -103,7 +103,8 @@ fn use_with_no_host_prepares_the_next_one() {
     assert_eq!(json(&mut command(dir.path(), &["use", NAME]))["running"], false);
     let plugins = Plugins::open(Settings { watch: false, ..settings(dir.path()) }).unwrap();
     assert_eq!(plugins.current().passes.last().unwrap().name, NAME);
-    assert_contains(&failure(&mut command(&dir.path().join("absent"), &["use", "lru"])), "absent: No such file");
+    let missing = dir.path().join("absent").metadata().unwrap_err();
+    assert_contains(&failure(&mut command(&dir.path().join("absent"), &["use", "lru"])), &format!("absent: {missing}"));
 }
 
 #[test]

@@ -7,6 +7,8 @@ mod refusals;
 mod running;
 mod swaps;
 mod templates;
+// Its commands are for a Unix shell.
+#[cfg(unix)]
 mod tutorial;
 mod verdicts;
 
@@ -22,7 +24,11 @@ use tempfile::TempDir;
 
 /// What the test modules are called.
 const NAME: &str = "subject-0";
+/// A host takes any of the three extensions, so one name serves on every system.
 const FILE: &str = "libsubject.so";
+
+/// Wine's Vulkan loader offers no layers.
+const VALIDATE: bool = cfg!(unix);
 
 /// The content of a test module with a behaviour.
 fn variant(target: &str, behaviour: &str) -> Vec<u8> {
@@ -44,13 +50,21 @@ fn patched(mut module: Vec<u8>, old: &str, new: &str) -> Vec<u8> {
 /// Puts a file in place in one step, as a linker does.
 fn land(dir: &Path, name: &str, content: impl AsRef<[u8]>) {
     fs::write(dir.join(".draft"), content).unwrap();
-    fs::rename(dir.join(".draft"), dir.join(name)).unwrap();
+    // Windows may refuse for as long as a host is reading the old file.
+    let is_busy = |error: &std::io::Error| cfg!(windows) && error.kind() == std::io::ErrorKind::PermissionDenied;
+    let rename = || fs::rename(dir.join(".draft"), dir.join(name));
+    e2e::wait_for("the rename", || Some(rename()).filter(|result| !result.as_ref().is_err_and(is_busy))).unwrap();
 }
 
 /// An empty plugin directory, whatever the umask.
 fn directory() -> TempDir {
-    use std::os::unix::fs::PermissionsExt;
-    tempfile::Builder::new().permissions(fs::Permissions::from_mode(0o700)).tempdir().unwrap()
+    cfg_select! {
+        unix => {
+            use std::os::unix::fs::PermissionsExt;
+            tempfile::Builder::new().permissions(fs::Permissions::from_mode(0o700)).tempdir().unwrap()
+        }
+        _ => tempfile::tempdir().unwrap(),
+    }
 }
 
 /// `hotshade ARGUMENTS --plugins DIR`.
@@ -63,7 +77,7 @@ fn command(dir: &Path, arguments: &[&str]) -> Command {
 /// The demo with few enough shaders that a swap soon reaches them all.
 fn small_demo() -> e2e::Demo {
     e2e::Demo::start_with(|command, _| {
-        command.args(["--shaders", "32", "--validate"]);
+        command.args(["--shaders", "32"]).args(VALIDATE.then_some("--validate"));
     })
 }
 

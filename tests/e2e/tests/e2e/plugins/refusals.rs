@@ -1,7 +1,5 @@
 //! A module that is cut short, foreign, of another ABI or faulty is turned away with its reason, and the host goes on.
 
-use std::os::unix::fs::{MetadataExt, PermissionsExt};
-
 use hotshade_plugin_api::policy::{Advice, Memory, Slot, View};
 
 use super::*;
@@ -29,12 +27,16 @@ fn a_module_cut_short_or_with_a_blank_tail_is_refused_without_a_helper() {
 #[test]
 fn a_foreign_file_is_refused() {
     let mut other_machine = pass("other");
-    // The ELF header's `e_machine`: EM_RISCV.
-    other_machine[18..20].copy_from_slice(&243u16.to_le_bytes());
+    // The header's machine becomes EM_RISCV, or IMAGE_FILE_MACHINE_ARM64.
+    let (offset, machine, foreign) = match cfg!(windows) {
+        false => (18, 243u16, "built for another system: Elf on Riscv64"),
+        true => (usize::from(other_machine[0x3c]) + 4, 0xaa64, "built for another system: Pe on Aarch64"),
+    };
+    other_machine[offset..offset + 2].copy_from_slice(&machine.to_le_bytes());
     let no_entry_point = patched(pass("other"), "root_bmodule_bloader", "root_bmodule_bloadex");
     let cases = [
         (b"version https://git-lfs.github.com/spec/v1\n".to_vec(), "not a library for this system"),
-        (other_machine, "built for another system: Elf on Riscv64"),
+        (other_machine, foreign),
         (no_entry_point, "not a hotshade plugin"),
         (patched(pass("other"), NAME, "sub\nect-0"), "is no name for a plugin"),
     ];
@@ -81,6 +83,8 @@ fn a_module_that_stalls_is_given_up_on() {
     assert_eq!(ask(&host.pass()).level, 1);
 }
 
+// Windows has no SIGCHLD.
+#[cfg(unix)]
 #[test]
 fn a_host_that_ignores_sigchld_still_gets_the_verdict() {
     let dir = directory();
@@ -100,9 +104,12 @@ fn a_host_that_ignores_sigchld_still_gets_the_verdict() {
 #[test]
 fn a_renamed_command_is_still_its_own_helper() {
     let (dir, elsewhere) = (directory(), directory());
-    let (inner, renamed) = (command(dir.path(), &["use", NAME]), elsewhere.path().join("hotshade-x86_64"));
+    let (inner, renamed) = (command(dir.path(), &["use", NAME]), elsewhere.path().join("hotshade-x86_64.exe"));
     // A copy written by this process could still be open in a child that another test is starting.
+    #[cfg(unix)]
     e2e::succeed(Command::new("cp").arg(inner.get_program()).arg(&renamed));
+    #[cfg(windows)]
+    fs::copy(inner.get_program(), &renamed).unwrap();
     land(dir.path(), "libsubject_0.so", pass("crash-in-load"));
     assert_contains(&e2e::failure(Command::new(renamed).args(inner.get_args())), "it crashed when it was tried");
 }
@@ -162,8 +169,27 @@ fn a_panic_prints_nothing_and_a_log_record_reaches_the_host() {
     assert_contains(&errors("log-in-new"), "info: hello from new\n");
 }
 
+#[cfg(windows)]
+#[test]
+fn a_copy_that_an_earlier_run_left_is_deleted_at_a_later_load() {
+    let (dir, temporary) = (directory(), directory());
+    let load = || e2e::succeed(command(dir.path(), &["use", NAME]).env("TMP", temporary.path()));
+    let copies = || fs::read_dir(&temporary).unwrap().map(|entry| entry.unwrap().path()).collect::<Vec<_>>();
+    land(dir.path(), FILE, pass("good"));
+    load();
+    let [left] = copies().try_into().unwrap();
+    let yesterday = std::time::SystemTime::now() - Duration::from_secs(86_400);
+    fs::File::options().write(true).open(&left).unwrap().set_modified(yesterday).unwrap();
+    load();
+    assert!(copies().len() == 1 && !left.exists(), "{:?}", copies());
+}
+
+// The access lists of Windows have their tests beside the code that reads them.
+#[cfg(unix)]
 #[test]
 fn what_other_users_can_write_is_refused() {
+    use std::os::unix::fs::{MetadataExt, PermissionsExt};
+
     let chmod = |path: &Path, mode| fs::set_permissions(path, fs::Permissions::from_mode(mode)).unwrap();
     let dir = directory();
     // Any group but root's may be the user's private one.
@@ -184,6 +210,8 @@ fn what_other_users_can_write_is_refused() {
     assert_eq!(host.build(), "good");
 }
 
+// On Windows a pipe cannot lie in a directory.
+#[cfg(unix)]
 #[test]
 fn a_pipe_with_a_modules_name_hangs_nothing() {
     let host = Host::start();

@@ -48,7 +48,7 @@ fn swap_repeatedly(dir: &Path, plugins: &Plugins) {
 fn two_hundred_swaps_under_eight_compiling_threads_change_no_result() {
     let shaders: Vec<_> = hotshade_title::shaders().into_iter().filter(|it| it.program().instructions < 60).collect();
     let memory = memory(&shaders);
-    let validating = vulkan::Settings { validate: true, ..Default::default() };
+    let validating = vulkan::Settings { validate: VALIDATE, ..Default::default() };
     let mut device = DeviceExecutor::new(&validating, memory.clone()).unwrap();
     let target = device.target().clone();
 

@@ -65,6 +65,8 @@ fn an_earlier_build_can_be_had_by_its_hash() {
     assert_contains(&build("subject-0@x").err().unwrap(), "it has no such build");
 }
 
+// Only Linux says how much of a mapping is resident, and Wine trims nothing.
+#[cfg(target_os = "linux")]
 #[test]
 fn retired_code_gives_its_pages_back() {
     let resident_kib = |address: usize| {
@@ -111,6 +113,8 @@ fn threads_that_are_inside_a_module_outlive_its_replacement() {
     assert_eq!(host.build(), "10");
 }
 
+// On Wine and on older Windows, a directory cannot go while a file in it is open.
+#[cfg(unix)]
 #[test]
 fn the_watcher_follows_a_directory_that_is_deleted_and_made_again() {
     let host = Host::start();

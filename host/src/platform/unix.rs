@@ -1,12 +1,14 @@
-//! The Unix side of loading plugins.
+//! The Unix side.
 
 use std::ffi::{CStr, OsStr, c_int, c_void};
-use std::fs::{DirBuilder, File, Metadata};
+pub use std::fs::rename;
+use std::fs::{self, DirBuilder, File, Metadata};
 use std::io::{self, Write};
 use std::mem::MaybeUninit;
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
+use std::os::unix::fs::{DirBuilderExt, FileExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
+use std::process::Command;
 
 use libloading::os::unix::{Library, RTLD_LOCAL, RTLD_NOW};
 
@@ -29,8 +31,12 @@ pub fn write_private(path: &Path, content: &[u8]) -> io::Result<()> {
     File::options().write(true).create(true).truncate(true).mode(0o644).open(path)?.write_all(content)
 }
 
+pub fn write_at(file: &File, bytes: &[u8], offset: u64) -> io::Result<usize> {
+    file.write_at(bytes, offset)
+}
+
 /// Fails if another user could put code there.
-pub fn check_private(metadata: &Metadata) -> Result<(), String> {
+pub fn check_private(_: &Path, metadata: &Metadata) -> Result<(), String> {
     // SAFETY: `geteuid` has no preconditions.
     let user = unsafe { libc::geteuid() };
     // A umask of 002 is common, so a build's output is often writable by its owner's own group.
@@ -68,8 +74,15 @@ fn is_alone_in<'a>(user: (&CStr, libc::gid_t), group: libc::gid_t, mut names: im
 }
 
 /// The first number tells a file from another that took its name, and the rest from itself before any change.
-pub fn file_version(metadata: &Metadata) -> [u64; 3] {
+pub fn file_version(_: &Path, metadata: &Metadata) -> [u64; 3] {
     [metadata.ino(), metadata.ctime() as u64, metadata.ctime_nsec() as u64]
+}
+
+/// Whether the path still leads to this open file.
+pub fn is_named(file: &File, path: &Path) -> bool {
+    let version = |metadata: io::Result<Metadata>| metadata.ok().map(|metadata| file_version(path, &metadata));
+    let named = version(fs::metadata(path));
+    named.is_some() && version(file.metadata()) == named
 }
 
 /// Whether `count` more keys can be made. There is no call that counts them.
@@ -119,6 +132,9 @@ pub fn release_code_pages(address: usize) {
 /// Nothing is left over here, because a copy can be deleted as soon as it is loaded.
 pub fn remove_unused_copies(_prefix: &str) {}
 
+/// Our shared library is linked so that it is never unmapped.
+pub fn stay_loaded() {}
+
 /// The file that holds this code: our shared library, or the program that we are linked into.
 pub fn own_file() -> Option<PathBuf> {
     let mut info = MaybeUninit::<libc::Dl_info>::uninit();
@@ -131,10 +147,30 @@ pub fn own_file() -> Option<PathBuf> {
     Some(PathBuf::from(OsStr::from_bytes(name.to_bytes()))).filter(|path| path.is_absolute())
 }
 
+/// No program gets a window here unless it asks for one.
+pub fn unseen_command(program: &Path) -> Command {
+    Command::new(program)
+}
+
 /// Keeps a helper that is expected to crash from leaving a core file.
 pub fn crash_quietly() {
     // SAFETY: the limit is a valid struct that outlives the call.
     unsafe { libc::setrlimit(libc::RLIMIT_CORE, &libc::rlimit { rlim_cur: 0, rlim_max: 0 }) };
+}
+
+pub fn processor_name() -> Option<String> {
+    field("/proc/cpuinfo", "model name")
+}
+
+/// The most that this process's resident set has been, in bytes.
+pub fn peak_resident_set() -> Option<u64> {
+    Some(field("/proc/self/status", "VmHWM")?.strip_suffix(" kB")?.parse::<u64>().ok()? << 10)
+}
+
+fn field(file: &str, name: &str) -> Option<String> {
+    let text = fs::read_to_string(file).ok()?;
+    let (_, value) = text.lines().filter_map(|line| line.split_once(':')).find(|(key, _)| key.trim() == name)?;
+    Some(value.trim().to_owned())
 }
 
 #[cfg(test)]

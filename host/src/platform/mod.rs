@@ -1,4 +1,4 @@
-//! What loading plugins needs from the operating system.
+//! The crate's platform code: libraries, rights, files, helper processes, and what the system says of itself.
 #![allow(unsafe_code)]
 
 #[cfg(unix)]
