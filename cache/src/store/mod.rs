@@ -205,9 +205,10 @@ impl Store {
         Err(cause)
     }
 
-    /// Changes when packs come, go or are found damaged.
+    /// Changes when a survey would. Defining a kind counts, since that outdates the entries of its other versions.
     pub fn revision(&self) -> u64 {
-        self.index.read().revision
+        let defined = self.kinds.lock().len() as u64;
+        self.index.read().revision + defined
     }
 
     /// How many entries and how many bytes of packs the writable folder holds, superseded ones included.

@@ -186,7 +186,7 @@ fn a_compaction_policy_merges_what_it_names_and_drops_only_the_useless() {
     old.builds(0..4);
     old.end();
     (0..3).for_each(|number| _ = session(folder.path(), [number]));
-    let title = Title::at(folder.path());
+    let cache = hotshade_cache::Cache::open(patient(Some(folder.path()), u64::MAX)).unwrap();
     let (policy, log) = scripted(&[EventKind::PACKS_CHANGED, EventKind::REFUSED], |event, view, advice| {
         if let ([outdated, first, second, third], EventKind::PACKS_CHANGED) = (view.packs(), event.kind)
             && outdated.live_entries == 0
@@ -196,7 +196,10 @@ fn a_compaction_policy_merges_what_it_names_and_drops_only_the_useless() {
             advice.drop_pack(third.id);
         }
     });
-    title.cache.set_policy(Slot::COMPACTION, "tidy", policy).unwrap();
+    cache.set_policy(Slot::COMPACTION, "tidy", policy).unwrap();
+    // The first pack is outdated only once the kind is defined, which a host may do late.
+    wait_for("the first survey", || !log.lock().is_empty());
+    let title = Title { kind: cache.define(hotshade_cache::KindSpec::new("spirv", 1)).unwrap(), cache };
     wait_for("the merge", || title.cache.counters().bytes_rewritten > 0);
     assert_eq!(title.builds(0..3), 0);
     title.end();

@@ -25,7 +25,12 @@ fn months_of_play_keep_the_disk_budget_and_lose_the_stalest_first() {
 #[test]
 fn many_small_packs_are_merged_with_no_policy() {
     let folder = tempdir().unwrap();
-    (0..33).for_each(|number| _ = session(folder.path(), [number]));
+    (0..32).for_each(|number| _ = session(folder.path(), [number]));
+    // A session that sealed the last pack here could begin the merge itself, as it ends.
+    let elsewhere = tempdir().unwrap();
+    session(elsewhere.path(), [32]);
+    let last = &files(elsewhere.path(), ".pack")[0];
+    std::fs::rename(last, folder.path().join(last.file_name().unwrap())).unwrap();
     let title = Title::at(folder.path());
     wait_for("the merge", || files(folder.path(), ".pack").len() == 1);
     assert_eq!(title.builds(0..33), 0);
