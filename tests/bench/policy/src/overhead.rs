@@ -172,7 +172,7 @@ impl Stage {
 
 /// Everything is built and stored first, so that each later frame has one reload and one eviction.
 fn busy_title(runtime: &Runtime) -> Result<impl Fn(u64)> {
-    let kind = runtime.cache().define(KindSpec::new("pipeline", 1))?;
+    let kind = runtime.cache().define(KindSpec::new("busy", 1))?;
     let keys: Vec<_> = (0..ENTRIES).map(|number| kind.key(&[&number.to_le_bytes()])).collect();
     let frame = move |number: u64| {
         for key in (0..DRAWS).map(|draw| &keys[(number as usize + draw % WINDOW) % ENTRIES]) {
