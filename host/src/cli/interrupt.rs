@@ -4,8 +4,6 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use anyhow::{Context, Result};
-use signal_hook::consts::{SIGINT, SIGTERM};
-use signal_hook::flag;
 
 pub struct Interrupt(Arc<AtomicBool>);
 
@@ -13,15 +11,31 @@ impl Interrupt {
     /// From here on, the first request to end the process is only noted. A second one ends it at once.
     pub fn catch() -> Result<Self> {
         let asked = Arc::new(AtomicBool::new(false));
-        for signal in [SIGINT, SIGTERM] {
-            flag::register_conditional_default(signal, asked.clone())
-                .and_then(|_| flag::register(signal, asked.clone()))
-                .context("cannot catch Ctrl-C")?;
-        }
+        note_requests(asked.clone()).context("cannot catch Ctrl-C")?;
         Ok(Self(asked))
     }
 
     pub fn happened(&self) -> bool {
         self.0.load(Ordering::Relaxed)
     }
+}
+
+#[cfg(unix)]
+fn note_requests(asked: Arc<AtomicBool>) -> Result<()> {
+    use signal_hook::consts::{SIGINT, SIGTERM};
+    for signal in [SIGINT, SIGTERM] {
+        signal_hook::flag::register_conditional_default(signal, asked.clone())?;
+        signal_hook::flag::register(signal, asked.clone())?;
+    }
+    Ok(())
+}
+
+/// Through the console, since the C runtime's signals crash under Wine.
+#[cfg(windows)]
+fn note_requests(asked: Arc<AtomicBool>) -> Result<()> {
+    Ok(ctrlc::set_handler(move || {
+        if asked.swap(true, Ordering::Relaxed) {
+            std::process::exit(130);
+        }
+    })?)
 }

@@ -91,7 +91,8 @@ fn empty_shader(width: u32) -> Vec<u32> {
     words
 }
 
-#[cfg(test)]
+// Under Wine there is no `spirv-val`.
+#[cfg(all(test, unix))]
 mod tests {
     #[test]
     fn its_shader_is_valid() {

@@ -82,7 +82,8 @@ fn cell(name: &str, policy: &str, plan: Plan, layout: &Layout, is_preview: bool)
     let (emulator, shader) = start();
     assert_eq!(kind(&emulator, "plan").resident_entries, u64::from(!is_warm), "{name}");
     match plan {
-        Plan::Missing => spoil(&folder, |pack| fs::remove_file(pack).unwrap()),
+        // Not `remove_file`, after which Windows may go on listing a file that is open.
+        Plan::Missing => spoil(&folder, |pack| fs::rename(pack, root.path().join("gone")).unwrap()),
         Plan::Corrupt => spoil(&folder, |pack| fs::write(pack, vec![0x55; fs::read(pack).unwrap().len()]).unwrap()),
         _ => {}
     }
