@@ -17,8 +17,8 @@ use crate::trace::Stop;
 /// A ledger with no bytes behind it, which other policies steer through the title's events since it started. It runs
 /// on the thread that plays it, calls its policies there, and does not affect the title.
 ///
-/// Counts are exact unless a policy prefetches, and times are modelled: a build takes what it took live, and a read 100 µs plus its bytes at
-/// 500 MB/s. Nothing is pinned, writes land at once, and there are no packs to compact.
+/// Counts are exact unless a policy prefetches, and times are modelled: a build takes what it took live, and a read
+/// 100 µs plus its bytes at 500 MB/s. Nothing is pinned, writes land at once, and there are no packs to compact.
 pub struct Shadow {
     shared: Arc<Shared>,
     simulation: Simulation,

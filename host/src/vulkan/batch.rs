@@ -1,7 +1,7 @@
 //! Commands that go to the device in one submission, with the staging memory and descriptor sets that they use.
 //!
-//! A barrier follows every command but a draw, and every run of draws, so each sees all that came before it. Submitting waits for the work to end, so
-//! the device is idle at all other times.
+//! A barrier follows every command but a draw, and every run of draws, so each sees all that came before it. Submitting
+//! waits for the work to end, so the device is idle at all other times.
 #![allow(unsafe_code)]
 
 use std::sync::Arc;
