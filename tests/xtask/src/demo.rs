@@ -1,13 +1,13 @@
 //! `cargo xtask demo`: the main job, by the commands that a contributor would type.
 
 use std::fs;
-use std::path::{Path, PathBuf};
-use std::process::{Child, Command, Stdio};
-use std::time::{Duration, Instant};
+use std::path::Path;
+use std::process::Command;
 
 use serde_json::Value;
 
-use crate::{Result, capture, describe, dist};
+use crate::stage::{Stage, Title};
+use crate::{Result, describe, dist};
 
 /// The policy that is dropped in, and the start of its module's name after any `lib`.
 const NEWCOMER: (&str, &str) = ("spirv-eviction", "policy_spirv_eviction");
@@ -16,15 +16,10 @@ const FRAMES: &str = "1200";
 /// The frames of the title's first lap, which are slow while the driver compiles. The comparison waits for them.
 const LAP: u64 = 120;
 const COMPARE_SECONDS: &str = "6";
-const PATIENCE: Duration = Duration::from_secs(120);
 
 pub fn run() -> Result {
     let dist = dist::build(dist::Library::Whole)?;
-    let stage = Stage { hotshade: dist.join("bin/hotshade"), folder: dist.with_file_name("demo") };
-    if stage.folder.exists() {
-        fs::remove_dir_all(&stage.folder)?;
-    }
-    fs::create_dir_all(&stage.folder)?;
+    let stage = Stage::new(&dist, "demo")?;
 
     heading("Start the title, with an empty plugin directory");
     let mut title = Title(announce(&mut stage.command(&["demo", "--frames", FRAMES])).spawn()?);
@@ -56,45 +51,6 @@ pub fn run() -> Result {
     }
     println!("\nThe comparison is also in {}", stage.folder.join("report.md").display());
     Ok(())
-}
-
-/// The program, and the folder that its commands run in.
-struct Stage {
-    hotshade: PathBuf,
-    folder: PathBuf,
-}
-
-impl Stage {
-    fn command(&self, arguments: &[&str]) -> Command {
-        let mut command = Command::new(&self.hotshade);
-        command.current_dir(&self.folder).args(arguments).args(["--plugins", "plugins"]).stdin(Stdio::null());
-        command
-    }
-
-    /// Polls the title's status until it satisfies `condition`.
-    fn wait_for(&self, title: &mut Title, condition: impl Fn(&Value) -> bool) -> Result<Value> {
-        let start = Instant::now();
-        while title.0.try_wait()?.is_none() && start.elapsed() < PATIENCE {
-            if self.folder.join("plugins/hotshade.status.json").exists() {
-                let status = serde_json::from_str(&capture(&mut self.command(&["status", "--json"]))?)?;
-                if condition(&status) {
-                    return Ok(status);
-                }
-            }
-            std::thread::sleep(Duration::from_millis(50));
-        }
-        Err("the title has ended or does not answer".into())
-    }
-}
-
-/// The running title, which does not outlive a failure of ours.
-struct Title(Child);
-
-impl Drop for Title {
-    fn drop(&mut self) {
-        let _ = self.0.kill();
-        let _ = self.0.wait();
-    }
 }
 
 fn heading(text: &str) {

@@ -5,6 +5,8 @@ mod cargo;
 mod demo;
 mod dist;
 mod packages;
+mod soak;
+mod stage;
 mod wine;
 
 use std::process::{Command, ExitCode};
@@ -19,6 +21,7 @@ Usage: cargo xtask TASK
   test [ARGS]               Install missing system packages and run every test; ARGS go to `cargo test`
   wine [SUITE...]           Install what is missing, build for Windows, and run its tests under Wine
   dist [--no-recompiler]    Fill target/dist with an optimised build; the flag leaves the recompiler out of lib/
+  soak [MINUTES [SEED]]     Play the title for 30 minutes amid swaps, experiments and cache damage, and watch for leaks
   bench [FILTER] [--json]   Run benchmarks beside their baselines";
 
 fn main() -> ExitCode {
@@ -36,6 +39,7 @@ fn main() -> ExitCode {
         ["dist", "--no-recompiler"] => {
             dist::build(Library::WithoutRecompiler).map(|folder| println!("{}", folder.display()))
         }
+        ["soak", rest @ ..] => soak::run(rest),
         ["bench", rest @ ..] => bench::run(rest),
         _ => Err(format!("`{}` is not a task; `cargo xtask help` lists them", arguments.join(" ")).into()),
     };
