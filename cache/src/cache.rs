@@ -12,9 +12,9 @@ use crate::fetch::{BuildError, Fetch};
 use crate::key::{Key, Kind, KindSpec};
 use crate::ledger::decide::World;
 use crate::ledger::flag;
-use crate::live::Shared;
+use crate::live::{Prewarming, Shadow, Shared};
 use crate::memory::{Handle, Pin};
-use crate::model::{Shadow, Step};
+use crate::model::Step;
 use crate::store::{Disk, RealDisk, host_topic};
 use crate::transaction::Transaction;
 
@@ -99,6 +99,7 @@ impl Cache {
     }
 
     /// The keys of a kind that the writable folder holds, in no order. It waits until the folder has been read.
+    #[doc(hidden)]
     pub fn stored(&self, kind: &Kind) -> Vec<Key> {
         let (store, mut keys) = (&self.shared.store, Vec::new());
         let Some(info) = self.shared.kind_of(&kind.key_of([0; 2])) else { return keys };
@@ -129,6 +130,7 @@ impl Cache {
     }
 
     /// Has a stored entry count as in use when the disk is pruned. It loads nothing, and policies are not told.
+    #[doc(hidden)]
     pub fn keep(&self, key: &Key) {
         let Some(kind) = self.shared.kind_of(key) else { return };
         let mut locked = self.shared.lock();
@@ -149,17 +151,26 @@ impl Cache {
 
     /// A small file of the host's in the folder, or in the first layer that has it. If it is missing or damaged, it is
     /// empty.
+    #[doc(hidden)]
     pub fn note(&self, topic: &str) -> Vec<u8> {
         self.shared.store.note(&host_topic(topic))
     }
 
+    /// The same from the folder and from each layer that has it, in their order.
+    #[doc(hidden)]
+    pub fn notes(&self, topic: &str) -> Vec<Vec<u8>> {
+        self.shared.store.notes(&host_topic(topic)).collect()
+    }
+
     /// Replaces a note, whole or not at all. It waits for the disk.
+    #[doc(hidden)]
     pub fn set_note(&self, topic: &str, body: &[u8]) -> Result<(), Error> {
         let path = self.shared.store.folder().unwrap_or("".as_ref());
         self.shared.store.set_note(&host_topic(topic), body).map_err(|cause| Error::Folder { path: path.into(), cause })
     }
 
     /// What it was opened with. Its paths are absolute.
+    #[doc(hidden)]
     pub fn config(&self) -> &Config {
         &self.shared.config
     }
@@ -186,9 +197,10 @@ impl Cache {
         locked.note_overdraft(0);
     }
 
-    /// Says whether the host is building ahead in bulk. Meanwhile the cache makes no timed flush.
-    pub fn set_prewarming(&self, prewarming: bool) {
-        self.shared.set_prewarming(prewarming);
+    /// Says that the host is building ahead in bulk, until the result is dropped. Policies are told, and meanwhile the
+    /// cache makes no timed flush. Several prewarms may overlap.
+    pub fn begin_prewarming(&self) -> Prewarming {
+        Prewarming::begin(self.shared.clone())
     }
 
     /// Puts a policy into a slot, and returns once it is primed from the ledger or has been set aside. Its predecessor
@@ -204,6 +216,7 @@ impl Cache {
     }
 
     /// A model of this session, from its start, under other policies: each with its slot and its name.
+    #[doc(hidden)]
     pub fn shadow(&self, policies: Vec<(Slot, String, Box<dyn Policy>)>) -> Result<Shadow, Error> {
         Shadow::new(self.shared.clone(), policies)
     }
@@ -214,6 +227,7 @@ impl Cache {
     }
 
     /// Looks for what other processes have stored. The cache does so every second by itself.
+    #[doc(hidden)]
     pub fn refresh(&self) {
         self.shared.store.refresh();
     }

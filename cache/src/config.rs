@@ -31,8 +31,9 @@ pub struct Config {
     /// How long a call that needs room waits for a queued write to land, before that write is given up. The default
     /// is 2 s. While the writer is pruning to the disk budget, the wait is a hundredth of this.
     pub write_wait: Duration,
-    /// Memory for the title's events, which [shadows](crate::Cache::shadow) are played from. A use takes about 4 bytes.
+    /// Memory for the title's events, which shadows are played from. A use takes about 4 bytes.
     /// The default is none.
+    #[doc(hidden)]
     pub history_bytes: u64,
     /// A file to which the session is added as a [trace](crate::trace). A new one that ends in `.zst` is compressed.
     pub trace: Option<PathBuf>,
@@ -70,7 +71,7 @@ impl Default for Config {
 
 /// Why a policy was set aside.
 #[derive(Clone, Debug, thiserror::Error)]
-#[error("policy {name} in the {} slot {reason}", slot.name())]
+#[error("policy {name} in the {slot} slot {reason}")]
 #[non_exhaustive]
 pub struct PolicyFault {
     /// The slot that it was in, which is now empty.
@@ -87,6 +88,7 @@ pub struct PolicyFault {
 pub enum Error {
     /// A folder cannot be used.
     #[error("cache folder {}: {cause}", path.display())]
+    #[non_exhaustive]
     Folder {
         /// The folder.
         path: PathBuf,
@@ -95,6 +97,7 @@ pub enum Error {
     },
     /// A trace cannot be recorded.
     #[error("trace {}: {cause}", path.display())]
+    #[non_exhaustive]
     Trace {
         /// The file.
         path: PathBuf,
@@ -103,9 +106,11 @@ pub enum Error {
     },
     /// Another process is merging or pruning the folder's packs.
     #[error("cache folder {}: another process is compacting it; try again later", .0.display())]
+    #[doc(hidden)]
     Busy(PathBuf),
     /// A kind cannot be defined.
     #[error("kind {name:?} {reason}")]
+    #[non_exhaustive]
     Kind {
         /// Its name.
         name: String,
@@ -126,6 +131,7 @@ pub enum Error {
     RolledBack,
     /// Events that a shadow needs were not kept.
     #[error("the title's events have not been kept long enough for a shadow; raise history_bytes")]
+    #[doc(hidden)]
     NoHistory,
     /// The cache has been shut down.
     #[error("the cache has been shut down")]

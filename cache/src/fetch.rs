@@ -53,7 +53,8 @@ impl<'a> Fetch<'a> {
     }
 
     /// The entry, which `build` must put if it is neither resident nor stored. The build runs on this thread with no
-    /// lock held, and may use the cache. Other callers wait for it; if it fails, the next of them runs its own.
+    /// lock held, and may use the cache. Other callers wait for it; if it fails, the next of them runs its own. That
+    /// wait blocks the thread, so a fiber that may be switched out uses [`get`](Self::get) and a transaction instead.
     #[inline]
     pub fn or_build<E>(self, build: impl FnOnce(&mut Transaction<'_>) -> Result<(), E>) -> Result<Pin, BuildError<E>> {
         if let Some(pin) = self.resident() {

@@ -22,6 +22,8 @@
 //! cache.shutdown(Duration::from_secs(60))?;
 //! # Ok(()) }
 //! ```
+//!
+//! What this reference shows is kept for good. Hidden items serve the rest of hotshade, and may change in any release.
 
 mod cache;
 mod codec;
@@ -44,9 +46,15 @@ pub use codec::Codec;
 pub use config::{Config, Error, PolicyFault};
 pub use counters::{Counters, KindCounters, Misses};
 pub use fetch::{BuildError, Fetch};
+#[doc(hidden)]
 pub use folder::{Folder, KindStats, Stats};
 pub use key::{Key, Kind, KindSpec};
+pub use live::Prewarming;
+#[doc(hidden)]
+pub use live::{Shadow, ShadowTotals};
 pub use memory::{Bytes, Handle, Object, Pin};
-pub use model::{Shadow, ShadowTotals, Wait};
+#[doc(hidden)]
+pub use model::Wait;
+#[doc(hidden)]
 pub use store::{Damage, Verdict};
 pub use transaction::Transaction;

@@ -12,7 +12,8 @@
 // Rules that hold for every function:
 //
 //   Status    It returns a hotshade_status, and a failure goes to the log too. Those that can fail in a correct program
-//             also take a hotshade_error, which may be null. It never prints, ends the process or unwinds.
+//             also take a hotshade_error, which may be null; if that has no `size`, the call does nothing but fail.
+//             It never prints, ends the process or unwinds.
 //   Structs   Zero a struct, and set its `size` to its sizeof, whether you fill it or we do. Zero is each field's
 //             default. Later versions add fields at the end, so a program keeps working with a newer library. An older
 //             one refuses a field or a flag that it lacks, unless that is zero. The members of an array have one size.

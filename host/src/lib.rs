@@ -1,13 +1,29 @@
 //! A shader recompiler and cache for console emulators.
+//!
+//! | Start at | To |
+//! | --- | --- |
+//! | [`runtime`] | Register shaders and resolve them for draws, under plugins that swap while the title runs |
+//! | [`cache`] | Keep what a compiler of your own makes, or write a trace of a cache of your own |
+//! | [`pipeline`] | Store the driver's pipelines, and prewarm them |
+//! | [`job`] | Save a dispatch or a draw for a bug report |
+//!
+//! What this reference shows is kept for good. Hidden items serve the `hotshade` command, and may change in any release.
 
 mod compile;
+#[doc(hidden)]
 pub mod executor;
 #[doc(hidden)]
 pub mod experiment;
 pub mod job;
 pub mod pipeline;
+#[doc(hidden)]
 pub mod plan;
 mod platform;
+#[doc(hidden)]
 pub mod plugins;
+mod rest;
 pub mod runtime;
 pub mod vulkan;
+
+pub use hotshade_cache as cache;
+pub use hotshade_plugin_api as plugin_api;

@@ -12,6 +12,9 @@ pub struct Builtin {
     pub source_hash: u128,
 }
 
+/// This crate's version.
+pub const VERSION: &str = env!("CARGO_PKG_VERSION");
+
 /// The hash of this crate's sources.
 pub const SOURCE_HASH: u128 = source_hash!();
 

@@ -58,21 +58,25 @@ impl OptionSpec {
     }
 
     /// The key that sets it.
+    #[doc(hidden)]
     pub fn name(&self) -> &'static str {
         self.name
     }
 
     /// What it does.
+    #[doc(hidden)]
     pub fn help(&self) -> &'static str {
         self.help
     }
 
     /// The default, as a user would write it.
+    #[doc(hidden)]
     pub fn default_text(&self) -> String {
         self.default.to_string()
     }
 
     /// What a value must be, in words.
+    #[doc(hidden)]
     pub fn expects(&self) -> String {
         match self.default {
             Value::Bool(_) => "true or false".into(),

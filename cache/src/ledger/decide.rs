@@ -23,7 +23,7 @@ pub(crate) trait World: Sized {
     /// Returns once the entry's write has landed or been given up. Live, other threads run meanwhile.
     fn finish_write(&mut self, index: u32);
 
-    fn prefetch(&mut self, id: u64) -> Result<(), Refusal>;
+    fn prefetch(&mut self, slot: Slot, id: u64) -> Result<(), Refusal>;
 
     fn cancel_prefetches(&mut self);
 
@@ -160,8 +160,7 @@ pub(crate) trait World: Sized {
         let ledger = self.ledger();
         ledger.counters.advice_refused += 1;
         ledger.counters.advice_invalid += u64::from(refusal == Refusal::INVALID);
-        let by_index = [AdviceKind::EVICT, AdviceKind::RELEASE, AdviceKind::KEEP, AdviceKind::PREPARE];
-        let entry = match by_index.contains(&item.kind) {
+        let entry = match item.kind.names_an_index() {
             true => ledger.entry(super::saturate(item.target)),
             false => Entry { id: item.target, ..Entry::NONE },
         };
@@ -184,7 +183,7 @@ pub(crate) trait World: Sized {
                 row.set(flag::RELEASED, release && row.is(flag::RESIDENT));
                 self.reconsider(index?);
             }
-            (AdviceKind::PREFETCH, _) => self.prefetch(item.target)?,
+            (AdviceKind::PREFETCH, _) => self.prefetch(slot, item.target)?,
             (AdviceKind::CANCEL_PREFETCHES, _) => self.cancel_prefetches(),
             (AdviceKind::LOAD_AS_VIEW, Slot::RESIDENCY) if item.target < ledger.counters.kinds.len() as u64 => {
                 ledger.mapped_kinds &= !(1 << item.target);

@@ -52,15 +52,15 @@ impl Batch {
     pub fn deliver(&mut self, policy: &mut dyn Policy, packs: &[Pack]) -> Result<(), String> {
         self.advice.clear();
         let view = View::new(self.now_us, self.memory, &self.kinds, packs);
-        Self::guard(|| policy.advise(&self.events, &view, &mut self.advice))
+        catch_panic(|| policy.advise(&self.events, &view, &mut self.advice))
     }
+}
 
-    /// Makes any other call into a policy, or into a decoder.
-    pub fn guard<T>(call: impl FnOnce() -> T) -> Result<T, String> {
-        let describe = |panic: Box<dyn Any + Send>| {
-            let text = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
-            format!("panicked: {}", text.unwrap_or("no message"))
-        };
-        catch_unwind(AssertUnwindSafe(call)).map_err(describe)
-    }
+/// Makes a call into a policy or a decoder.
+pub fn catch_panic<T>(call: impl FnOnce() -> T) -> Result<T, String> {
+    let describe = |panic: Box<dyn Any + Send>| {
+        let text = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
+        format!("panicked: {}", text.unwrap_or("no message"))
+    };
+    catch_unwind(AssertUnwindSafe(call)).map_err(describe)
 }

@@ -7,10 +7,10 @@ pub(crate) mod upkeep;
 
 use hotshade_plugin_api::policy::{Entry, EntryFlags, Event, EventKind, Interest, Memory, Recency, Slot, When};
 
-pub(crate) use self::mailbox::{Batch, Mailbox};
+pub(crate) use self::mailbox::{Batch, Mailbox, catch_panic};
 use crate::counters::{Counters, KindCounters, Miss};
 
-/// The bits of [`Row::flags`]. The low eight are the ones that policies see.
+/// The bits of [`Row::flags`]. The low seven are the ones that policies see.
 pub(crate) mod flag {
     use hotshade_plugin_api::policy::EntryFlags;
 
@@ -20,8 +20,9 @@ pub(crate) mod flag {
     pub const TRANSIENT: u16 = EntryFlags::TRANSIENT.0 as u16;
     pub const USED: u16 = EntryFlags::USED.0 as u16;
     pub const REGISTERED: u16 = EntryFlags::REGISTERED.0 as u16;
-    pub const FETCHING: u16 = EntryFlags::FETCHING.0 as u16;
     pub const RELEASED: u16 = EntryFlags::RELEASED.0 as u16;
+    /// Being prefetched. Only models keep it.
+    pub const FETCHING: u16 = 1 << 7;
     /// Its queued write holds bytes of its own, beside the resident object.
     pub const COPIED: u16 = 1 << 8;
     /// Registered, used or loaded since it was written, and since the store last asked.
@@ -131,7 +132,7 @@ impl Ledger {
             build_us: row.build_us,
             index,
             kind: row.kind.into(),
-            flags: EntryFlags(u32::from(row.flags & 0xff)),
+            flags: EntryFlags(u32::from(row.flags & (flag::FETCHING - 1))),
         })
     }
 
@@ -169,16 +170,20 @@ impl Ledger {
         }
     }
 
-    /// Opens a slot's mailbox for a new policy, and tells it of every entry so far.
+    /// Opens a slot's mailbox for a new policy, and tells it of every entry so far. A new session has met none.
     pub fn prime(&mut self, slot: Slot, interest: Interest, new_session: bool) {
         self.mailboxes[slot.0 as usize] = Mailbox::new(interest);
-        if interest.wants(EventKind::PRESENT) {
+        if !new_session && interest.wants(EventKind::PRESENT) {
             let unordered = (0..self.rows.len() as u32).filter(|&index| !self.order.contains(index));
             for index in unordered.chain(self.order.coldest_first()).collect::<Vec<_>>() {
                 self.tell(slot, EventKind::PRESENT, self.entry(index), 0, 0);
             }
         }
         self.tell(slot, EventKind::STARTED, Entry::NONE, 0, new_session.into());
+    }
+
+    pub fn next_wake_us(&self) -> Option<u64> {
+        self.mailboxes.iter().filter_map(|mailbox| mailbox.wake_at_us).min()
     }
 
     /// Closes a slot's mailbox, and takes back its policy's standing advice.

@@ -4,8 +4,9 @@ use std::collections::VecDeque;
 use std::time::Duration;
 
 use hotshade_plugin_api::policy::{AdviceItem, AdviceKind, Refusal, Slot};
+use rustc_hash::FxHashSet;
 
-use super::{Locked, Purpose, Shared, State, deadline};
+use super::{Locked, Purpose, Shared, deadline};
 use crate::config::PolicyFault;
 use crate::key::Key;
 use crate::ledger::decide::{MAX_PREFETCHES, World};
@@ -15,25 +16,27 @@ const TICK_US: u64 = 100_000;
 
 #[derive(Default)]
 pub(super) struct Errands {
-    pub prefetches: VecDeque<u64>,
+    /// Each id, with the slot that asked for it.
+    pub prefetches: VecDeque<(Slot, u64)>,
+    pub queued: FxHashSet<u64>,
     pub faults: Vec<PolicyFault>,
     /// Logged from here, since a host's logger must not run under the lock.
     pub warnings: Vec<(Trouble, String)>,
 }
 
 impl Locked<'_> {
-    pub(super) fn queue_prefetch(&mut self, id: u64) -> Result<(), Refusal> {
+    pub(super) fn queue_prefetch(&mut self, slot: Slot, id: u64) -> Result<(), Refusal> {
+        if self.errands.queued.contains(&id) {
+            return Ok(());
+        }
         if self.errands.prefetches.len() >= MAX_PREFETCHES {
             return Err(Refusal::NO_ROOM);
         }
-        self.errands.prefetches.push_back(id);
+        self.errands.queued.insert(id);
+        self.errands.prefetches.push_back((slot, id));
         self.shared.signals.errands.notify_one();
         Ok(())
     }
-}
-
-fn next_wake_us(state: &State) -> Option<u64> {
-    state.ledger.mailboxes.iter().filter_map(|mailbox| mailbox.wake_at_us).min()
 }
 
 pub(super) fn run(shared: &Shared) {
@@ -55,22 +58,19 @@ pub(super) fn run(shared: &Shared) {
         if locked.closing {
             return;
         }
-        if let Some(id) = locked.errands.prefetches.pop_front() {
+        if let Some((slot, id)) = locked.errands.prefetches.pop_front() {
+            locked.errands.queued.remove(&id);
             let budget = locked.ledger.budget;
             if let Err(refusal) = locked.unlocked(|| prefetch(shared, id, budget)) {
-                locked.refuse(
-                    Slot::RESIDENCY,
-                    AdviceItem { kind: AdviceKind::PREFETCH, value: 0, target: id },
-                    refusal,
-                );
+                locked.refuse(slot, AdviceItem { kind: AdviceKind::PREFETCH, value: 0, target: id }, refusal);
             }
             continue;
         }
-        let wake = next_wake_us(&locked);
+        let wake = locked.ledger.next_wake_us();
         let pause = wake.map_or(TICK_US, |at| at.saturating_sub(locked.ledger.now_us).min(TICK_US));
         locked.wait_until(&shared.signals.errands, deadline(Duration::from_micros(pause)), |state| {
             let Errands { prefetches, faults, .. } = &state.errands;
-            state.closing || !prefetches.is_empty() || !faults.is_empty() || next_wake_us(state) != wake
+            state.closing || !prefetches.is_empty() || !faults.is_empty() || state.ledger.next_wake_us() != wake
         });
     }
 }

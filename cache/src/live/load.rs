@@ -8,7 +8,7 @@ use super::{KindInfo, Locked, Shared};
 use crate::counters::Miss;
 use crate::key::{Decode, Hash, Key};
 use crate::ledger::decide::World;
-use crate::ledger::{Batch, Row, flag, saturate};
+use crate::ledger::{Row, catch_panic, flag, saturate};
 use crate::memory::{Bytes, Payload, Pin};
 use crate::model::Step;
 use crate::store::{self, Trouble};
@@ -97,11 +97,12 @@ impl Shared {
         locked.make_room(bytes.into(), index);
         locked.note_overdraft(bytes.into());
         let index = if self.removals.load(Acquire) == removals { index } else { locked.find(key)? };
-        let how = if purpose == Purpose::Prefetch { EventKind::PREFETCHED } else { EventKind::LOADED };
+        let (how, value) =
+            if purpose == Purpose::Prefetch { (EventKind::PREFETCHED, 0) } else { (EventKind::LOADED, took_us) };
         // While the lock was let go, another thread may have loaded the entry, or the host withdrawn it.
         if locked.ledger.row(index).flags & (flag::RESIDENT | flag::STORED) == flag::STORED {
             self.slots.get(index)?.fill(loaded.take()?.payload).ok()?;
-            locked.ledger.admit(index, how, took_us);
+            locked.ledger.admit(index, how, value);
         }
         let pin = self.slots.pin(index)?;
         if is_use {
@@ -140,7 +141,7 @@ impl Shared {
             }
         };
         // Stored bytes are outside input to a decoder, and this may be a thread of the cache's.
-        let decode = |decode: &Decode| Batch::guard(|| decode(payload.bytes())).ok().flatten();
+        let decode = |decode: &Decode| catch_panic(|| decode(payload.bytes())).ok().flatten();
         let (payload, bytes) = match kind.decode.as_ref().map(decode) {
             None => (payload, found.row.len),
             Some(Some(object)) => {

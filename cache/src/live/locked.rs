@@ -218,12 +218,13 @@ impl World for Locked<'_> {
         self.wait_for_write(index);
     }
 
-    fn prefetch(&mut self, id: u64) -> Result<(), Refusal> {
-        self.queue_prefetch(id)
+    fn prefetch(&mut self, slot: Slot, id: u64) -> Result<(), Refusal> {
+        self.queue_prefetch(slot, id)
     }
 
     fn cancel_prefetches(&mut self) {
         self.errands.prefetches.clear();
+        self.errands.queued.clear();
     }
 
     fn tend(&mut self, item: AdviceItem) -> Result<(), Refusal> {

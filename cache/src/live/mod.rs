@@ -10,13 +10,15 @@ mod load;
 mod locked;
 mod publish;
 mod seat;
+mod shadow;
 #[cfg(test)]
 mod tests;
 mod tracer;
 mod writer;
 
 use std::path::PathBuf;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, OnceLock, Weak};
 use std::time::{Duration, Instant};
 
@@ -30,6 +32,8 @@ pub(crate) use self::load::Purpose;
 use self::locked::Locked;
 pub(crate) use self::publish::Item;
 use self::seat::Seats;
+pub use self::shadow::{Shadow, ShadowTotals};
+pub use self::writer::Prewarming;
 use self::writer::Writes;
 use crate::config::{Config, Error};
 use crate::counters::Counters;

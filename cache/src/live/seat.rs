@@ -10,8 +10,8 @@ use rustc_hash::FxHashMap;
 
 use super::{Locked, Shared, State, deadline};
 use crate::config::{Error, PolicyFault};
-use crate::ledger::Batch;
 use crate::ledger::decide::World;
+use crate::ledger::{Batch, catch_panic};
 
 const MAX_STATE: usize = 64 << 20;
 /// A policy that is this many events behind, priming aside, will not catch up.
@@ -64,7 +64,7 @@ fn state_topic(name: &str) -> String {
 impl Shared {
     pub fn set_policy(self: &Arc<Self>, slot: Slot, name: &str, policy: Box<dyn Policy>) -> Result<(), Error> {
         let fault = |reason: String| PolicyFault { slot, name: name.to_owned(), reason };
-        if !Slot::ALL.contains(&slot) || !Batch::guard(|| policy.serves(slot)).map_err(fault)? {
+        if !Slot::ALL.contains(&slot) || !catch_panic(|| policy.serves(slot)).map_err(fault)? {
             return Err(fault("does not serve that slot".to_owned()).into());
         }
         let _swapping = self.swapping.lock();
@@ -76,7 +76,7 @@ impl Shared {
         }
         locked.seats.serial += 1;
         let (serial, busy_since) = (locked.seats.serial, Some(Instant::now()));
-        self.spawn(slot.name(), move |shared| run(shared, slot, serial, policy, &state))?;
+        self.spawn(&slot.to_string(), move |shared| run(shared, slot, serial, policy, &state))?;
         let seat = Seat { name: name.to_owned(), serial, asked: 1, answered: 0, busy_since, leaving: false };
         locked.seats.seats[slot.0 as usize] = Some(seat);
         locked.wait_for_seat(slot, serial, |seat| seat.answered == 0);
@@ -195,12 +195,12 @@ impl Locked<'_> {
 
 fn run(shared: &Shared, slot: Slot, serial: u64, mut policy: Box<dyn Policy>, state: &[u8]) {
     serve(&mut shared.lock(), slot, serial, &mut *policy, state);
-    let _ = Batch::guard(|| drop(policy));
+    let _ = catch_panic(|| drop(policy));
 }
 
 fn serve(locked: &mut Locked<'_>, slot: Slot, serial: u64, policy: &mut dyn Policy, state: &[u8]) -> Option<()> {
     let shared = locked.shared;
-    let interest = locked.call(slot, serial, || Batch::guard(|| policy.start(slot, state)))?;
+    let interest = locked.call(slot, serial, || catch_panic(|| policy.start(slot, state)))?;
     locked.catch_up();
     let new_session = locked.ledger.rows.is_empty() && locked.ledger.counters.frames == 0;
     locked.ledger.prime(slot, interest, new_session);
@@ -232,7 +232,7 @@ fn serve(locked: &mut Locked<'_>, slot: Slot, serial: u64, policy: &mut dyn Poli
         locked.seats.own(slot, serial)?.answered = ticket;
         shared.signals.answered.notify_all();
     }
-    let saved: Arc<[u8]> = locked.call(slot, serial, || Batch::guard(|| policy.save()))?.into();
+    let saved: Arc<[u8]> = locked.call(slot, serial, || catch_panic(|| policy.save()))?.into();
     let name = locked.seats.own(slot, serial)?.name.clone();
     if saved.len() > MAX_STATE {
         locked.set_aside(slot, format!("saved {} bytes of state, and the limit is {MAX_STATE}", saved.len()));

@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 use std::io;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use hotshade_plugin_api::policy::EventKind;
@@ -50,7 +51,8 @@ pub(super) struct Writes {
     /// The writer is making room on disk, which can take long.
     pruning: bool,
     pub flush_after: Option<Duration>,
-    pub prewarming: bool,
+    /// How many prewarms are running.
+    prewarms: usize,
 }
 
 impl Default for Writes {
@@ -68,7 +70,7 @@ impl Default for Writes {
             troubled: false,
             pruning: false,
             flush_after: Some(FLUSH_AFTER),
-            prewarming: false,
+            prewarms: 0,
         }
     }
 }
@@ -173,14 +175,35 @@ impl Shared {
         (locked.writes.flush_error.as_ref())
             .map_or(loss, |e| Err(Error::Folder { path: folder.clone(), cause: copy_of(e) }))
     }
+}
 
-    pub fn set_prewarming(&self, prewarming: bool) {
-        let mut locked = self.lock_now();
-        if std::mem::replace(&mut locked.writes.prewarming, prewarming) != prewarming {
-            locked.ledger.announce(if prewarming { EventKind::PREWARM_STARTED } else { EventKind::PREWARM_ENDED }, 0);
-            self.signals.writer.notify_one();
+/// A prewarm that is running, from [`Cache::begin_prewarming`](crate::Cache::begin_prewarming).
+#[must_use]
+pub struct Prewarming(Arc<Shared>);
+
+impl Prewarming {
+    pub(crate) fn begin(shared: Arc<Shared>) -> Prewarming {
+        let prewarming = Prewarming(shared);
+        prewarming.count(1, EventKind::PREWARM_STARTED);
+        prewarming
+    }
+
+    /// Policies hear only of the first one's start and of the last one's end.
+    fn count(&self, change: isize, event: EventKind) {
+        let mut locked = self.0.lock_now();
+        let before = locked.writes.prewarms;
+        locked.writes.prewarms = before.wrapping_add_signed(change);
+        if before == 0 || locked.writes.prewarms == 0 {
+            locked.ledger.announce(event, 0);
+            self.0.signals.writer.notify_one();
             locked.settle();
         }
+    }
+}
+
+impl Drop for Prewarming {
+    fn drop(&mut self) {
+        self.count(-1, EventKind::PREWARM_ENDED);
     }
 }
 
@@ -199,7 +222,7 @@ pub(super) fn run(shared: &Shared) {
     loop {
         let (writes, now) = (&locked.writes, Instant::now());
         let flushing = writes.flushes_done < writes.flushes_asked;
-        let delay = writes.flush_after.filter(|_| !writes.prewarming);
+        let delay = writes.flush_after.filter(|_| writes.prewarms == 0);
         let sync_at = writer.unsynced_since.zip(delay).and_then(|(since, delay)| since.checked_add(delay));
         let gathered_at = writes.lingering_since.map_or(now, |since| since + LINGER);
         let write_at = writes.queue.front().map(|_| writer.retry.map_or(gathered_at, |(at, _)| at));
@@ -225,7 +248,7 @@ pub(super) fn run(shared: &Shared) {
             break;
         } else {
             let plans = |State { writes, closing, .. }: &State| {
-                let flushes = (writes.flushes_asked, writes.flush_after, writes.prewarming);
+                let flushes = (writes.flushes_asked, writes.flush_after, writes.prewarms);
                 (*closing, writes.queue.is_empty(), writes.lingering_since, flushes)
             };
             let seen = plans(&locked);

@@ -5,7 +5,7 @@ mod sessions;
 
 use std::collections::VecDeque;
 
-use hotshade_plugin_api::policy::{AdviceItem, AdviceKind, EventKind, Policy, Refusal, Slot, When};
+use hotshade_plugin_api::policy::{AdviceItem, AdviceKind, Entry, EventKind, Policy, Refusal, Slot, When};
 use rustc_hash::FxHashMap;
 
 use super::history::Step;
@@ -13,7 +13,7 @@ use super::packs::Packs;
 use crate::config::PolicyFault;
 use crate::counters::Miss;
 use crate::ledger::decide::{MAX_PREFETCHES, World};
-use crate::ledger::{Batch, Ledger, Row, flag};
+use crate::ledger::{Batch, Ledger, Row, catch_panic, flag};
 
 const READ_LATENCY_US: u64 = 100;
 const READ_BYTES_PER_US: u64 = 500;
@@ -102,15 +102,18 @@ impl Simulation {
         state: &[u8],
     ) -> Result<(), PolicyFault> {
         let started =
-            Batch::guard(|| (Slot::ALL.contains(&slot) && policy.serves(slot)).then(|| policy.start(slot, state)));
+            catch_panic(|| (Slot::ALL.contains(&slot) && policy.serves(slot)).then(|| policy.start(slot, state)));
         let interest = started.and_then(|interest| interest.ok_or_else(|| "does not serve that slot".to_owned()));
         let interest = interest.map_err(|reason| PolicyFault { slot, name: name.clone(), reason })?;
         self.policies[slot.0 as usize] = Some((name, policy));
-        // A live policy that starts with the session is told of no entry, be it on disk or yet to come.
-        let rows = std::mem::take(&mut self.ledger.rows);
         self.ledger.prime(slot, interest, true);
-        self.ledger.rows = rows;
         Ok(())
+    }
+
+    /// The rows of the entries that this session has met.
+    pub fn entries(&self) -> impl Iterator<Item = Entry> {
+        let is_met = |(_, row): &(u32, &Row)| row.is(flag::USED | flag::REGISTERED | flag::ADMITTED);
+        (0..).zip(&self.ledger.rows).filter(is_met).map(|(index, _)| self.ledger.entry(index))
     }
 
     /// Adds the next entry. Of its flags, only `STORED` and `TRANSIENT` may be set.
@@ -304,7 +307,7 @@ impl Simulation {
             let now = self.ledger.now_us;
             let start_at = self.prefetches.front().map(|_| self.disk_free_at_us.max(now));
             let disk_at = self.in_flight.map(|(_, end)| end).or(start_at);
-            let wake_at = self.ledger.mailboxes.iter().filter_map(|mailbox| mailbox.wake_at_us).min();
+            let wake_at = self.ledger.next_wake_us();
             let Some(next) = disk_at.into_iter().chain(wake_at).min().filter(|&next| next <= time_us) else { break };
             self.ledger.now_us = next.max(now);
             if disk_at == Some(next) {
@@ -369,7 +372,7 @@ impl World for Simulation {
         self.reconsider(index);
     }
 
-    fn prefetch(&mut self, id: u64) -> Result<(), Refusal> {
+    fn prefetch(&mut self, _: Slot, id: u64) -> Result<(), Refusal> {
         let index = *self.by_id.get(&id).ok_or(Refusal::NOT_STORED)?;
         let row = *self.ledger.row(index);
         if row.is(flag::RESIDENT | flag::FETCHING) {

@@ -27,8 +27,11 @@ pub(super) fn is_note(name: &str) -> bool {
 
 impl Store {
     pub fn note(&self, topic: &str) -> Vec<u8> {
-        let read = |folder: &Path| self.read_note(&folder.join(file_name(topic))).ok()?;
-        self.folders.iter().flatten().find_map(|folder| read(folder)).unwrap_or_default()
+        self.notes(topic).next().unwrap_or_default()
+    }
+
+    pub fn notes(&self, topic: &str) -> impl Iterator<Item = Vec<u8>> {
+        self.folders.iter().flatten().filter_map(|folder| self.read_note(&folder.join(file_name(topic))).ok()?)
     }
 
     /// `None` if the note is damaged.

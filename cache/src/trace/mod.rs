@@ -1,19 +1,7 @@
-//! Traces: what a title asked of its cache, as JSON Lines with nothing of the game in them, and their replay under any
-//! policy. `docs/traces.md` describes the format.
+//! Traces: what a title asked of its cache, as JSON Lines with nothing of the game in them. `hotshade replay` plays one
+//! under any policy, and `docs/traces.md` describes the format.
 //!
-//! ```
-//! use hotshade_cache::trace::{Arm, Trace};
-//!
-//! # fn main() -> Result<(), hotshade_cache::trace::Error> {
-//! let text = r#"{"format": "hotshade-trace/1"}
-//! {"t": 0, "event": "use", "id": "a", "kind": "spirv", "bytes": 4096, "build_us": 900}
-//! {"t": 5, "event": "use", "id": "a"}
-//! "#;
-//! let trace = Trace::read("example", text.as_bytes())?;
-//! let totals = trace.replay(Arm::new(Some(1 << 20)))?.finish()?;
-//! assert_eq!((totals.builds, totals.hits), (1, 1));
-//! # Ok(()) }
-//! ```
+//! A [`Cache`](crate::Cache) records its own. A host with another cache uses a [`Writer`].
 
 mod foresight;
 mod lines;
@@ -35,11 +23,14 @@ use std::sync::OnceLock;
 use rustc_hash::FxHashMap;
 use serde::Serialize;
 
-pub use self::replay::{Arm, Replay, Stop, Totals};
+#[doc(hidden)]
+pub use self::replay::{Arm, Replay, Totals};
 use self::spool::Spool;
 pub use self::writer::{Demand, Entry, Writer};
 use crate::config::PolicyFault;
 use crate::ledger::Row;
+#[doc(hidden)]
+pub use crate::model::Stop;
 
 const FORMAT: &str = "hotshade-trace/1";
 
@@ -50,6 +41,7 @@ fn is_zstd(head: &[u8]) -> bool {
 
 /// A trace that has been parsed and checked. Its events wait in a temporary file, so the memory that it takes grows
 /// with the number of entries alone.
+#[doc(hidden)]
 pub struct Trace {
     summary: Summary,
     kinds: Vec<String>,
@@ -66,6 +58,7 @@ pub struct Trace {
 /// What a trace holds.
 #[derive(Clone, Debug, Default, Serialize)]
 #[non_exhaustive]
+#[doc(hidden)]
 pub struct Summary {
     /// Lines with an event that replay knows.
     pub events: u64,
@@ -98,6 +91,7 @@ impl Summary {
 /// Why a trace cannot be read or replayed.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
+#[doc(hidden)]
 pub enum Error {
     /// The file cannot be opened.
     #[error("trace {name}: {cause}")]

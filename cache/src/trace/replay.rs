@@ -12,8 +12,7 @@ use super::spool::Op;
 use super::{Error, Trace};
 use crate::config::PolicyFault;
 use crate::counters::Counters;
-use crate::ledger::flag;
-use crate::model::{Simulation, Step, Wait};
+use crate::model::{Simulation, Step, Stop, Wait};
 
 type Factory = Box<dyn Fn() -> Result<Box<dyn Policy>, String> + Send>;
 
@@ -49,20 +48,6 @@ impl Arm {
         self.policies.push((slot, name.into(), Box::new(make)));
         self
     }
-}
-
-/// A point of a trace at which figures can be taken.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Stop {
-    /// A frame was presented.
-    Frame {
-        /// When, in microseconds since its session began, with the stalls of the policy that was recorded.
-        recorded_us: u64,
-    },
-    /// A named point.
-    Mark(String),
-    /// A session is over. Its memory has not been emptied yet.
-    SessionEnd,
 }
 
 /// A replay's figures over all sessions so far. Times are modelled.
@@ -200,9 +185,7 @@ impl<'a> Replay<'a> {
 
     /// The rows of the entries that this session has met.
     pub fn entries(&self) -> impl Iterator<Item = Entry> {
-        let ledger = &self.simulation.ledger;
-        let met = (0..).zip(&ledger.rows).filter(|(_, row)| row.is(flag::USED | flag::REGISTERED | flag::ADMITTED));
-        met.map(|(index, _)| ledger.entry(index))
+        self.simulation.entries()
     }
 
     fn play(&mut self) -> Result<Option<Stop>, Error> {

@@ -54,7 +54,7 @@ fn title(folder: &std::path::Path) -> Title {
 fn a_pack_is_written_byte_for_byte_as_described() {
     let folder = tempdir().unwrap();
     let title = title(folder.path());
-    title.cache.set_prewarming(true);
+    let _prewarming = title.cache.begin_prewarming();
     title.put(&[(0, b"first")]);
     title.cache.flush(LONG).unwrap();
     title.put(&[(1, b"and the second")]);

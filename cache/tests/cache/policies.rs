@@ -180,6 +180,70 @@ fn a_policy_is_woken_with_no_frames_and_prefetches_by_an_id_from_another_session
 }
 
 #[test]
+fn a_refused_prefetch_goes_back_to_the_slot_that_asked_and_only_once() {
+    let folder = tempdir().unwrap();
+    session(folder.path(), [1]);
+    let title = Title::at(folder.path());
+    let ids = [9, 9, 1].map(|number| title.key(number).id());
+    let (bystander, others) = scripted(&[EventKind::REFUSED], |_, _, _| {});
+    title.cache.set_policy(Slot::RESIDENCY, "bystander", bystander).unwrap();
+    let (policy, log) =
+        scripted(&[EventKind::STARTED, EventKind::PREFETCHED, EventKind::REFUSED], move |event, _, advice| {
+            ids.iter().filter(|_| event.kind == EventKind::STARTED).for_each(|&id| advice.prefetch(id));
+        });
+    title.cache.set_policy(Slot::PREPARE, "ahead", policy).unwrap();
+    wait_for("the prefetch", || log.lock().iter().any(|event| event.kind == EventKind::PREFETCHED && event.value == 0));
+    assert_eq!((refusals(&log), refusals(&others)), (vec![Refusal::NOT_STORED], vec![]));
+}
+
+#[test]
+fn a_policy_hears_of_a_new_budget_and_of_overlapping_prewarms_as_one() {
+    use EventKind as E;
+    let title = Title::new(patient(None, 3000));
+    let (policy, log) = scripted(&[E::BUDGET_CHANGED, E::PREWARM_STARTED, E::PREWARM_ENDED], |_, _, _| {});
+    title.cache.set_policy(Slot::RESIDENCY, "listener", policy).unwrap();
+    let [first, second] = [(); 2].map(|()| title.cache.begin_prewarming());
+    drop(first);
+    title.cache.set_memory_budget(2000);
+    drop(second);
+    let told: Vec<_> = log.lock().iter().map(|event| (event.kind, event.value)).collect();
+    assert_eq!(told, [(E::PREWARM_STARTED, 0), (E::BUDGET_CHANGED, 2000), (E::PREWARM_ENDED, 0)]);
+}
+
+#[test]
+fn a_policy_hears_that_a_write_failed_and_then_that_it_landed() {
+    let parent = tempdir().unwrap();
+    let (obstacle, has) =
+        (parent.path().join("obstacle"), |log: &Log, kind| log.lock().iter().any(|it| it.kind == kind));
+    std::fs::write(&obstacle, "").unwrap();
+    let title = Title::at(&obstacle.join("cache"));
+    let (policy, log) = scripted(&[EventKind::WRITE_FAILED, EventKind::STORED], |_, _, _| {});
+    title.cache.set_policy(Slot::PREPARE, "listener", policy).unwrap();
+    title.draw(0);
+    wait_for("the failure", || has(&log, EventKind::WRITE_FAILED));
+    assert!(!has(&log, EventKind::STORED));
+    std::fs::remove_file(obstacle).unwrap();
+    wait_for("the write", || has(&log, EventKind::STORED));
+}
+
+#[test]
+fn a_compaction_policy_says_when_writes_become_durable() {
+    let folder = tempdir().unwrap();
+    let title = Title::at(folder.path());
+    let (policy, log) = scripted(&[EventKind::STARTED, EventKind::STORED, EventKind::FRAME], |event, _, advice| {
+        advice.flush_after((event.kind == EventKind::FRAME).then_some(1));
+    });
+    title.cache.set_policy(Slot::COMPACTION, "thrifty", policy).unwrap();
+    title.draw(0);
+    wait_for("the write", || log.lock().iter().any(|event| event.kind == EventKind::STORED));
+    // A sync is followed by a mark. The record takes 1,056 bytes.
+    let is_marked = || files(folder.path(), ".open")[0].metadata().unwrap().len() > 1056;
+    assert!(!is_marked());
+    title.cache.end_frame();
+    wait_for("the sync", is_marked);
+}
+
+#[test]
 fn a_compaction_policy_merges_what_it_names_and_drops_only_the_useless() {
     let folder = tempdir().unwrap();
     let old = Title::of_kind(patient(Some(folder.path()), u64::MAX), hotshade_cache::KindSpec::new("spirv", 0));

@@ -80,7 +80,7 @@ class Renderer {
 
         // Each stage gets a set and push constants of its own. A shader that needed more would be refused.
         for (uint32_t stage = 0; stage < 2; stage++) {
-            hotshade_binding buffers{HOTSHADE_BINDING_BUFFERS, stage, 0, 0};
+            hotshade_binding buffers{HOTSHADE_BINDING_BUFFERS, stage, 0, 0, 0};
             auto layout = sized<hotshade_layout_config>();
             layout.bindings = &buffers, layout.binding_count = 1;
             layout.push_offset = stage * PUSH_BYTES, layout.push_bytes = PUSH_BYTES;

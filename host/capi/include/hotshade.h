@@ -12,7 +12,8 @@
 // Rules that hold for every function:
 //
 //   Status    It returns a hotshade_status, and a failure goes to the log too. Those that can fail in a correct program
-//             also take a hotshade_error, which may be null. It never prints, ends the process or unwinds.
+//             also take a hotshade_error, which may be null; if that has no `size`, the call does nothing but fail.
+//             It never prints, ends the process or unwinds.
 //   Structs   Zero a struct, and set its `size` to its sizeof, whether you fill it or we do. Zero is each field's
 //             default. Later versions add fields at the end, so a program keeps working with a newer library. An older
 //             one refuses a field or a flag that it lacks, unless that is zero. The members of an array have one size.
@@ -168,6 +169,12 @@
 // A tessellation evaluation shader. The built-in frontend does not support it.
 #define HOTSHADE_ROLE_DOMAIN 6
 
+// A task shader. The built-in frontend does not support it.
+#define HOTSHADE_ROLE_TASK 7
+
+// A mesh shader. The built-in frontend does not support it.
+#define HOTSHADE_ROLE_MESH 8
+
 // The shader is built on a worker, in order of registration, unless the `prepare` policy puts it off.
 #define HOTSHADE_SCHEDULE_BACKGROUND 0
 
@@ -261,8 +268,9 @@ typedef struct hotshade_transaction {
 } hotshade_transaction;
 
 // Builds the entry for `key`, and puts it into `transaction` with whatever else the same compile makes. Anything but
-// `HOTSHADE_OK` publishes nothing. Both arguments live until it returns. It runs on the thread that asked, with no
-// lock of ours held, and may call hotshade.
+// `HOTSHADE_OK` publishes nothing: the caller then gets an ordinary result as it is, and `HOTSHADE_NOT_BUILT` for a
+// failure. Both arguments live until it returns. It runs on the thread that asked, with no lock of ours held, and may
+// call hotshade, but not to build its own key or lead.
 typedef hotshade_status (*hotshade_build_fn)(void *user,
                                              const struct hotshade_key *key,
                                              struct hotshade_transaction transaction);
@@ -274,7 +282,8 @@ typedef struct hotshade_fetch {
     // The entry.
     struct hotshade_key key;
     // Called if it is neither in memory nor stored. Other callers wait for that one build; if it fails, the next of
-    // them runs its own. With none, the call gives `HOTSHADE_MISS`.
+    // them runs its own. That wait blocks the thread, and with it any fiber that needs the thread. With none, the call
+    // waits for no build, and gives `HOTSHADE_MISS`.
     hotshade_build_fn build;
     // Passed to it.
     void *user;
@@ -420,7 +429,8 @@ typedef struct hotshade_store {
 } hotshade_store;
 
 // What one shader needs for one draw. It holds its modules in memory. Keep one and pass it again, and resolving
-// allocates nothing. It serves one call at a time, from any thread.
+// allocates nothing. Any threads may read it at once, but while it is being resolved or cleared, any other call on it
+// gives `HOTSHADE_INVALID`.
 typedef struct hotshade_resolved {
     // Zero is null.
     uint64_t id;
@@ -505,7 +515,7 @@ typedef struct hotshade_pipeline_info {
 
 // Where something of ours is bound.
 typedef struct hotshade_binding {
-    // One of `HOTSHADE_BINDING_*`.
+    // One of `HOTSHADE_BINDING_*`, or any other that your backend knows. A layout may have roles that go unused.
     uint32_t role;
     // The descriptor set.
     uint32_t set;
@@ -513,6 +523,8 @@ typedef struct hotshade_binding {
     uint32_t binding;
     // In a module, how many descriptors it has. In a layout, zero.
     uint32_t count;
+    // Zero.
+    uint64_t reserved;
 } hotshade_binding;
 
 // Describes a layout.
@@ -707,7 +719,7 @@ typedef struct hotshade_program {
     uint64_t address;
     // A bound on the code that can run, up to 16 MiB. With zero, the end is found by following the code.
     uint32_t code_bytes;
-    // One of `HOTSHADE_ROLE_*`, or any number that your frontend knows.
+    // One of `HOTSHADE_ROLE_*`, or from 0x10000 up any number that your frontend knows.
     uint32_t role;
 } hotshade_program;
 
@@ -797,7 +809,7 @@ typedef struct hotshade_runtime_config {
     // Any of `HOTSHADE_RUNTIME_*`.
     uint32_t flags;
     // How long one call into a plugin may take before the plugin is set aside. The default is 5,000.
-    uint32_t stall_limit_ms;
+    uint32_t plugin_timeout_ms;
     // How long a call waits for a policy's advice before it goes on without. The default is 20.
     uint32_t policy_wait_ms;
     // A hook for each of our threads, or none.
@@ -1305,7 +1317,7 @@ hotshade_status hotshade_trace_record(struct hotshade_trace trace, const struct 
 // Thread: any.
 hotshade_status hotshade_trace_flush(struct hotshade_trace trace);
 
-// Writes the lines so far, and closes the file.
+// Writes the lines so far, and closes the file whether or not it could.
 //
 // Thread: any.
 hotshade_status hotshade_trace_release(struct hotshade_trace trace);

@@ -19,6 +19,8 @@ pub static RUNTIMES: Shared<Host> = Shared::new(Tag::Runtime);
 pub struct Host {
     /// They go first, while no other thread can be dropping the cache and its objects.
     pub kinds: Kinds,
+    /// The host's own prewarm.
+    pub prewarming: parking_lot::Mutex<Option<hotshade_cache::Prewarming>>,
     pub runtime: Runtime,
 }
 
@@ -64,7 +66,7 @@ pub struct hotshade_runtime_config {
     /// Any of `HOTSHADE_RUNTIME_*`.
     pub flags: u32,
     /// How long one call into a plugin may take before the plugin is set aside. The default is 5,000.
-    pub stall_limit_ms: u32,
+    pub plugin_timeout_ms: u32,
     /// How long a call waits for a policy's advice before it goes on without. The default is 20.
     pub policy_wait_ms: u32,
     /// A hook for each of our threads, or none.
@@ -154,8 +156,8 @@ unsafe fn configure(given: &hotshade_runtime_config) -> Outcome<Config> {
     }
     plugins.watch = plugins.dir.is_some() && given.flags & HOTSHADE_RUNTIME_NO_WATCH == 0;
     [cache.memory_budget, cache.disk_budget] = [given.memory_budget, given.disk_budget].map(no_limit_for_zero);
-    if given.stall_limit_ms != 0 {
-        [config.stall_limit, cache.policy_stall, plugins.patience] = [milliseconds(given.stall_limit_ms); 3];
+    if given.plugin_timeout_ms != 0 {
+        [config.plugin_timeout, cache.policy_stall, plugins.patience] = [milliseconds(given.plugin_timeout_ms); 3];
     }
     if given.policy_wait_ms != 0 {
         cache.policy_wait = milliseconds(given.policy_wait_ms);
@@ -182,7 +184,8 @@ unsafe extern "C" fn hotshade_runtime_create(
         call_with("hotshade_runtime_create", error, || {
             let out = Out::plain(runtime, "runtime")?;
             let runtime = Runtime::new(configure(&pointers::sized(config, "config")?)?)?;
-            RUNTIMES.insert(Host { runtime, kinds: Kinds::default() }).map(|id| out.write(hotshade_runtime { id }))
+            let host = Host { runtime, kinds: Kinds::default(), prewarming: None.into() };
+            RUNTIMES.insert(host).map(|id| out.write(hotshade_runtime { id }))
         })
     }
 }
@@ -280,7 +283,7 @@ unsafe extern "C" fn hotshade_runtime_get_counters(
             disk_bytes: cache.disk_bytes,
             compiles: own.builds,
             pending: own.pending,
-            swaps: runtime.plugins().swaps(),
+            swaps: own.swaps,
         });
         Ok(())
     })

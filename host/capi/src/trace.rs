@@ -135,10 +135,14 @@ extern "C" fn hotshade_trace_flush(trace: hotshade_trace) -> hotshade_status {
     call("hotshade_trace_flush", || Ok(TRACES.get(trace.id)?.lock().flush()?))
 }
 
-/// Writes the lines so far, and closes the file.
+/// Writes the lines so far, and closes the file whether or not it could.
 ///
 /// Thread: any.
 #[unsafe(no_mangle)]
 extern "C" fn hotshade_trace_release(trace: hotshade_trace) -> hotshade_status {
-    call("hotshade_trace_release", || TRACES.remove(trace.id))
+    call("hotshade_trace_release", || {
+        let flushed = TRACES.get(trace.id)?.lock().flush();
+        TRACES.remove(trace.id)?;
+        Ok(flushed?)
+    })
 }

@@ -3,7 +3,7 @@
 
 use std::ffi::c_char;
 
-use hotshade::pipeline::Device;
+use hotshade::vulkan::Device;
 
 use crate::boundary::pointers::{self, Versioned};
 use crate::boundary::status::*;
@@ -69,5 +69,6 @@ pub unsafe fn device(device: *const hotshade_device) -> Outcome<Device> {
         get_device_proc_addr: load_for_device.map_or(std::ptr::null(), |function| function as *const _),
         create_info: given.create_info.cast(),
         api_version: given.api_version,
+        ..Default::default()
     })
 }

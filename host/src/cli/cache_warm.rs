@@ -4,9 +4,9 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
+use hotshade::executor::gpu::Warmer;
 use hotshade::pipeline::Method;
 use hotshade::runtime::{Config, Runtime};
-use hotshade::vulkan::Warmer;
 use hotshade_cache::Folder;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use serde::Serialize;

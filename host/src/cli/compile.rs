@@ -5,10 +5,9 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use hotshade::executor::Layouts;
+use hotshade::executor::{Layouts, gpu};
 use hotshade::job::{Job, Stage, Work};
 use hotshade::runtime::{Draw, Module, Resolved, Runtime, Stages};
-use hotshade::vulkan;
 use hotshade_plugin_api::compile::{ColorTarget, Mapping, ModuleProperty, Target, register};
 use serde_json::{Value, json};
 
@@ -38,7 +37,7 @@ pub struct Args {
 
 pub fn run(args: Args, output: &Output) -> Result<()> {
     let job = Job::load(&args.job)?;
-    let target = args.device.as_deref().map(vulkan::device).transpose()?.map_or_else(Target::desktop, |it| it.target);
+    let target = args.device.as_deref().map(gpu::device).transpose()?.map_or_else(Target::desktop, |it| it.target);
     let target = args.float.apply(target);
     // The shaders of a draw are linked.
     let has = |stage: &Stage| job.shaders.iter().any(|shader| shader.stage == *stage);

@@ -3,8 +3,8 @@
 use std::fmt::Write;
 
 use anyhow::Result;
+use hotshade::executor::gpu::{self, DeviceInfo};
 use hotshade::plugins::{Plugins, Settings};
-use hotshade::vulkan::{self, DeviceInfo};
 use hotshade_plugin_api::compile::Feature;
 use serde_json::{Map, Value, json};
 
@@ -19,10 +19,10 @@ pub fn run(_args: Args, output: &Output) -> Result<()> {
         format!("hotshade {version} on {} {}, {cores} cores\n", std::env::consts::OS, std::env::consts::ARCH);
     let built_in: Vec<_> = Plugins::open(Settings::default())?.status().plugins.into_iter().map(|it| it.name).collect();
     writeln!(text, "built-in plugins: {}", built_in.join(", "))?;
-    let has_layer = vulkan::has_validation_layer();
+    let has_layer = gpu::has_validation_layer();
     writeln!(text, "Vulkan validation layer: {}", if has_layer { "usable" } else { "not usable" })?;
 
-    let devices = vulkan::devices().unwrap_or_default();
+    let devices = gpu::devices().unwrap_or_default();
     for (index, device) in devices.iter().enumerate() {
         writeln!(
             text,
@@ -38,7 +38,7 @@ pub fn run(_args: Args, output: &Output) -> Result<()> {
             writeln!(text, "  cannot draw: it lacks {lacks}")?;
         }
     }
-    let chosen = vulkan::device("");
+    let chosen = gpu::device("");
     match &chosen {
         Ok(device) => write!(text, "\nshaders run on {}", device.name)?,
         Err(error) => write!(text, "\n{error}\n`compile` and `run --interpret` work without one")?,

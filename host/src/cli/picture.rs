@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use hotshade::executor::{DrawCall, Memory, TargetFormat};
+use hotshade::job::{DrawCall, Memory, TargetFormat};
 use hotshade_plugin_api::compile::NumberKind;
 use hotshade_plugin_api::ir::{Op, Type, evaluate};
 

@@ -68,7 +68,8 @@ pub fn size(text: &str) -> Result<u64, &'static str> {
 pub fn run(args: Args, output: &Output) -> Result<()> {
     let plugins = Plugins::open(Settings { dir: args.plugins.clone(), ..Settings::default() })?;
     // A misspelt name should not have to wait for a long trace.
-    args.policy.iter().try_for_each(|text| arm(&plugins, text, None).map(drop))?;
+    let check_policies = || args.policy.iter().try_for_each(|text| arm(&plugins, text, None).map(drop));
+    check_policies()?;
     let file = args.report.as_deref().map(ReportFile::new).transpose()?;
     ensure!(file.is_some() || args.cut.flags().is_empty(), "--from and --to cut a report, so they need --report FILE");
     let trace = Trace::open(&args.trace)?;
@@ -85,6 +86,8 @@ pub fn run(args: Args, output: &Output) -> Result<()> {
             played.push(Played { policy: name.into(), memory_budget, totals: trace.replay(arm)?.finish()? });
         }
     }
+    // One that panicked has been set aside, and its figures are those of no policy.
+    check_policies()?;
     let (arms, references) = played[..args.policy.len() + 2].split_at(args.policy.len());
     let sweep = if budgets.len() > 1 { &played[..] } else { &[] };
     let text = describe(trace.summary(), &played, arms.len())?;

@@ -50,7 +50,7 @@ pub fn run(args: Args, output: &Output) -> Result<()> {
     let mut job = Job::load(&args.job)?;
     let pictures = match (shared::work(&job)?, &args.png) {
         (Work::Draw(call), Some(_)) => picture::of_draw(call),
-        (Work::Dispatch(_), Some(_)) => bail!(job.error("draw", "missing, so --png has no targets to save")),
+        (_, Some(_)) => bail!(job.error("draw", "missing, so --png has no targets to save")),
         (_, None) => Vec::new(),
     };
     let wanted: Vec<_> = job.read.iter().cloned().chain(pictures.iter().map(|it| it.range.clone())).collect();

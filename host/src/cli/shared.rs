@@ -5,10 +5,10 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Result, bail};
-use hotshade::executor::{self, Executor, Interpreter, Memory, Program};
-use hotshade::job::{Job, JobError, Stage, Work};
+use hotshade::executor::gpu::{self, DeviceExecutor};
+use hotshade::executor::{self, Executor, Interpreter, Program};
+use hotshade::job::{Job, JobError, Memory, Stage, Work};
 use hotshade::runtime::{self, Code, Config, Draw, Layout, Registration, Resolved, Runtime, Schedule, Shader};
-use hotshade::vulkan::{self, DeviceExecutor};
 use hotshade_plugin_api::compile::{Feature, Register, Target};
 
 /// How long a command waits for its writes at the end.
@@ -35,10 +35,10 @@ pub struct DeviceArgs {
 }
 
 impl DeviceArgs {
-    pub fn settings(&self) -> vulkan::Settings {
+    pub fn settings(&self) -> gpu::Settings {
         let (binaries, pipeline_cache) = (!self.no_pipeline_binaries, !self.no_pipeline_cache);
         let pipelines = hotshade::pipeline::Settings { binaries, pipeline_cache, ..Default::default() };
-        vulkan::Settings { device: self.device.clone(), validate: self.validate, timeout: self.timeout, pipelines }
+        gpu::Settings { device: self.device.clone(), validate: self.validate, timeout: self.timeout, pipelines }
     }
 
     /// Opens the device, or the interpreter.
@@ -47,7 +47,7 @@ impl DeviceArgs {
             return Ok(Box::new(Interpreter::new(memory).with_timeout(self.timeout)));
         }
         match DeviceExecutor::new(&self.settings(), memory) {
-            Err(error @ vulkan::Error::NoDevice(_)) => bail!("{error}; install a driver, or pass --interpret"),
+            Err(error @ gpu::Error::NoDevice(_)) => bail!("{error}; install a driver, or pass --interpret"),
             opened => Ok(Box::new(opened?)),
         }
     }
@@ -150,6 +150,7 @@ pub fn execute(
         Work::Draw(call) => {
             executor.draw(runtime, [0, 1].map(|it| Program { shader: &shaders[it], user_data: &user_data[it] }), call)
         }
+        other => unreachable!("no job file gives {other:?}"),
     };
     ran.and_then(|()| executor.finish(read)).map_err(|cause| match cause {
         executor::Error::Runtime(cause) => blame(runtime, job, stages, &shaders, &cause).into(),

@@ -26,12 +26,14 @@ pub fn run(args: Args, output: &Output) -> Result<()> {
     if args.watch {
         return crate::watch::run(&control, output);
     }
-    let status = control.status()?;
+    let mut status = control.status()?;
+    // Only the commands that edit the directory have a use for it.
+    status.seen.clear();
     output.result(&status, describe(&status, args.verbose)?.trim_end())
 }
 
 fn describe(status: &Status, verbose: bool) -> Result<String> {
-    let mut text = format!("Process {}: frame {}, {} swaps\n\n", status.pid, status.frame, status.swaps);
+    let mut text = format!("Process {}: frame {}, swaps {}\n\n", status.pid, status.frame, status.swaps);
     let width = status.plugins.iter().map(|plugin| plugin.name.chars().count()).fold(4, usize::max);
     writeln!(text, "{:width$}  {:8}  {:18}  {:16}  FROM", "NAME", "KIND", "STATE", "HASH")?;
     for plugin in &status.plugins {

@@ -54,7 +54,7 @@ fn faulty<P: ?Sized>(plugin: &Active<P>, reason: String) -> Failure {
 /// All that is left of a compile. The IR ends with it.
 pub struct Compiled {
     pub plan: Plan,
-    pub prepared: Vec<u32>,
+    pub spirv: Vec<u32>,
 }
 
 /// One set of plugins, on one watched thread.
@@ -107,8 +107,8 @@ impl<'a> Compiler<'a> {
         let mut functions = self.translate(source, survey)?;
         let plan =
             Plan::slice(&mut functions, &source.target).map_err(|refusal| Failure::Refused("the plan", refusal))?;
-        let prepared = self.call(backend, |backend| backend.compile(&functions, &source.target))?;
-        Ok(Compiled { plan, prepared })
+        let spirv = self.call(backend, |backend| backend.compile(&functions, &source.target))?;
+        Ok(Compiled { plan, spirv })
     }
 
     /// The modules for a draw, as [`modules`] stores them.

@@ -2,8 +2,8 @@
 
 use hotshade_plugin_api::compile::ColorTarget;
 
-use super::draw::MAX_TARGETS;
 use super::{DrawCall, Memory, Program};
+use crate::job::MAX_TARGETS;
 use crate::runtime::{Draw, Error, Layout, Resolved, Runtime, Stages};
 
 /// A compute stage has set 0 and 128 bytes of push constants. A draw's stages have a set each, and halve the bytes.

@@ -2,25 +2,21 @@
 //!
 //! An executor stands in for an emulator's GPU. `hotshade run` and the demo use one; an emulator needs none.
 
-mod draw;
+pub mod gpu;
 mod interpreter;
 mod layouts;
-mod memory;
 
 use std::ops::Range;
 use std::time::Duration;
 
 use hotshade_plugin_api::compile::Target;
 
-pub(crate) use draw::MAX_TARGETS;
-pub use draw::{DrawCall, DrawTarget, Indices, TargetFormat};
 pub use interpreter::Interpreter;
 pub use layouts::Layouts;
-pub use memory::{Memory, Unmapped};
 
+use crate::job::{DrawCall, Memory, Unmapped};
 use crate::pipeline::Prewarm;
 use crate::runtime::{self, Runtime, Shader};
-use crate::vulkan;
 
 /// Why a dispatch or a draw did not run, or did not finish.
 #[derive(Debug, thiserror::Error)]
@@ -31,7 +27,7 @@ pub enum Error {
     Runtime(#[from] runtime::Error),
     /// The device failed.
     #[error(transparent)]
-    Device(#[from] vulkan::Error),
+    Device(#[from] gpu::Error),
     /// A range to write or to read back is not in guest memory.
     #[error(transparent)]
     Unmapped(#[from] Unmapped),

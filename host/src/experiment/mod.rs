@@ -22,7 +22,6 @@ mod shadow;
 mod soundness;
 mod split;
 mod splitter;
-#[doc(hidden)]
 pub mod stats;
 mod track;
 
@@ -39,8 +38,7 @@ pub(crate) use session::Recorder;
 pub use session::Session;
 pub use soundness::Subject;
 
-use crate::plugins::{Plugins, PolicyFactory};
-use crate::runtime::ThreadHook;
+use crate::plugins::{Plugins, PolicyFactory, ThreadHook};
 
 /// The name of the section in `hotshade.toml`, and of the [`Progress`] in the status.
 pub const SECTION: &str = "experiment";
@@ -171,7 +169,7 @@ fn describe_setting(slots: &[Slot], plugins: &Plugins, budget: Option<u64>) -> S
     };
     let active = plugins.current();
     let others = active.policies.iter().filter(|(slot, _)| !slots.contains(slot));
-    let others: String = others.map(|(slot, policy)| format!("; {} for {}", policy.name, slot.name())).collect();
+    let others: String = others.map(|(slot, policy)| format!("; {} for {slot}", policy.name)).collect();
     format!("All arms had {budget}{others}.")
 }
 

@@ -152,7 +152,7 @@ impl Trial<'_> {
         let mut refusers = Vec::new();
         for (arm, compiler) in self.compilers.iter().enumerate() {
             let output = compiler.survey(&source).and_then(|survey| {
-                Ok((compiler.translate(&source, &survey)?, compiler.compile(&source, &survey)?.prepared))
+                Ok((compiler.translate(&source, &survey)?, compiler.compile(&source, &survey)?.spirv))
             });
             match output {
                 Ok(output) => made.push(output),

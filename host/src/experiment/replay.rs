@@ -26,8 +26,7 @@ pub fn run(
     let trace = Trace::open(file).map_err(|error| error.to_string())?;
     trace.summary().warnings.iter().for_each(|warning| log::warn!("{warning}"));
     let seat = |at: usize, budget| {
-        let policy = |slot| if subject.slots().contains(&slot) { Some(&policies[at]) } else { active.policy(slot) };
-        let seats = Slot::ALL.into_iter().filter_map(|slot| Some((slot, policy(slot)?.clone())));
+        let seats = super::track::seating(&policies[at], subject.slots(), &active).map(|(slot, it)| (slot, it.clone()));
         Ok(seats.fold(trace::Arm::new(budget), |arm, (slot, policy)| {
             arm.policy(slot, policy.name, move || policy.create())
         }))

@@ -16,8 +16,7 @@ use super::report::{ArmReport, Basis, Observed, Report, Unit};
 use super::session::Session;
 use super::soundness::Subject;
 use super::stats::Sample;
-use crate::plugins::{Activation, Control, State, Status};
-use crate::runtime::Config;
+use crate::plugins::{Activation, Control, Settings, State, Status};
 
 /// Holds the name of a run's folder.
 pub const VARIABLE: &str = "HOTSHADE_RUN";
@@ -48,14 +47,14 @@ struct Measured {
 }
 
 impl Run {
-    /// If this process is a run on the host's plugin directory, points `config` at the run's copies.
-    pub fn join(config: &mut Config) -> Option<Self> {
+    /// If this process is a run on the host's plugin directory, points both settings at the run's copies.
+    pub fn join(plugins: &mut Settings, cache: &mut hotshade_cache::Config) -> Option<Self> {
         let name = std::env::var(VARIABLE).ok().filter(|name| name.starts_with(PREFIX))?;
         // A name and no path, so that nothing is loaded from outside the directory that the host was given.
         let is_name = Path::new(&name).file_name() == Some(OsStr::new(&name));
-        let folder = std::path::absolute(config.plugins.dir.as_ref()?.join(&name)).ok()?;
+        let folder = std::path::absolute(plugins.dir.as_ref()?.join(&name)).ok()?;
         (is_name && folder.is_dir()).then(|| {
-            (config.plugins.dir, config.cache.folder) = (Some(folder.clone()), Some(folder.join(CACHE)));
+            (plugins.dir, cache.folder) = (Some(folder.clone()), Some(folder.join(CACHE)));
             Self { folder, output: Mutex::default() }
         })
     }
@@ -176,7 +175,11 @@ pub fn lay_out(
     let folder = builder.tempdir_in(setup.plugins).map_err(failed)?;
     let (name, hash) = arm.build();
     let is_picked = |own: &Option<String>| own.as_ref().is_some_and(|own| own.starts_with(hash));
-    let others = status.plugins.iter().filter(|plugin| plugin.name == name && !is_picked(&plugin.hash));
+    // A file that the host has refused would only be refused again, with a warning for each run.
+    let others = status
+        .plugins
+        .iter()
+        .filter(|plugin| plugin.state == State::Refused || plugin.name == name && !is_picked(&plugin.hash));
     let others: Vec<_> = others.filter_map(|plugin| Path::new(plugin.file.as_ref()?).file_name()).collect();
     let is_wanted = |file: &OsStr| !others.contains(&file) && !file.to_string_lossy().starts_with(['.']);
     copy_files(setup.plugins, folder.path(), &is_wanted).map_err(failed)?;

@@ -48,7 +48,7 @@ impl Subject {
         }
         let (name, _) = arm.build();
         let plugin = status.find(name).map_err(|cause| format!("cannot use {name}: {cause}"))?;
-        let is_served = |slot: &Slot| plugin.slots.iter().any(|name| name == slot.name());
+        let is_served = |slot: &Slot| plugin.slots.iter().any(|name| *name == slot.to_string());
         Ok(match plugin.kind.as_str() {
             "frontend" => Self::Frontend,
             "pass" => Self::Pass,
@@ -81,7 +81,8 @@ impl Subject {
 
     /// Why `method` cannot compare such plugins by `metric`.
     fn objection(&self, method: Method, metric: Metric) -> Option<&'static str> {
-        use {Method as By, Metric as Of};
+        use Method as By;
+        use Metric as Of;
         let slots = self.slots();
         let is_policy = matches!(self, Self::Policy(_));
         Some(match (method, metric) {

@@ -219,7 +219,8 @@ fn by_shader(name: &'static str, tracks: &[Track], time: fn([f64; 2]) -> f64) ->
 }
 
 /// For a report in which an arm prefetched.
-pub const PREFETCH_NOTE: &str = "Whether a prefetch ends in time depends on the modelled disk, so the counts are modelled too; restart measures them.";
+pub const PREFETCH_NOTE: &str = "Whether a prefetch ends in time depends on the modelled disk, so the counts are \
+    modelled too; restart measures them.";
 
 /// The budgets to sweep, for arms that held at most `peak` bytes.
 pub fn budgets_around(peak: u64) -> [u64; SWEEP.len()] {
@@ -230,13 +231,20 @@ pub fn budgets_around(peak: u64) -> [u64; SWEEP.len()] {
 pub type Seat = (Slot, String, Box<dyn Policy>);
 
 /// `policy` fills `slots`, and the active policies fill the others.
+pub fn seating<'a>(
+    policy: &'a PolicyFactory,
+    slots: &'a [Slot],
+    active: &'a PluginSet,
+) -> impl Iterator<Item = (Slot, &'a PolicyFactory)> {
+    let policy_in = move |slot| if slots.contains(&slot) { Some(policy) } else { active.policy(slot) };
+    Slot::ALL.into_iter().filter_map(move |slot| Some((slot, policy_in(slot)?)))
+}
+
+/// An instance for each slot of the [`seating`].
 pub fn seats(policy: &PolicyFactory, slots: &[Slot], active: &PluginSet) -> Result<Vec<Seat>, String> {
-    let mut seats = Vec::new();
-    for slot in Slot::ALL {
-        if let Some(policy) = if slots.contains(&slot) { Some(policy) } else { active.policy(slot) } {
-            let instance = policy.create().map_err(|reason| format!("cannot use {}: {reason}", policy.name))?;
-            seats.push((slot, policy.name.to_owned(), instance));
-        }
-    }
-    Ok(seats)
+    let seat = |(slot, policy): (Slot, &PolicyFactory)| {
+        let instance = policy.create().map_err(|reason| format!("cannot use {}: {reason}", policy.name))?;
+        Ok((slot, policy.name.to_owned(), instance))
+    };
+    seating(policy, slots, active).map(seat).collect()
 }

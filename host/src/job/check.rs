@@ -5,9 +5,10 @@ use std::ops::Range;
 use std::path::Path;
 
 use super::file::{self, JobFile, Number};
-use super::{FORMAT, Job, JobShader, Stage, Work, clip, read_limited, registers};
-use super::{MAX_CODE_BYTES, MAX_ITEMS, MAX_MEMORY_BYTES, MAX_READ_BYTES};
-use crate::executor::{DrawCall, DrawTarget, Indices, Memory};
+use super::{
+    DrawCall, DrawTarget, FORMAT, Indices, Job, JobShader, MAX_CODE_BYTES, MAX_ITEMS, MAX_MEMORY_BYTES, MAX_READ_BYTES,
+    Memory, Stage, Work, clip, read_limited, registers,
+};
 
 /// On failure, the field and the cause.
 type Checked<T> = Result<T, (String, String)>;
@@ -191,6 +192,7 @@ fn draw(listed: &file::Draw, memory: &Memory) -> Checked<DrawCall> {
         height: number("height", listed.height)?,
         targets: targets.collect::<Checked<_>>()?,
         depth: listed.depth.as_ref().map(|depth| depth.address.0),
+        ..Default::default()
     };
     call.check(memory).or_else(|(field, cause)| fail(format!("draw.{field}"), cause))?;
     Ok(call)

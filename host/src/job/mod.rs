@@ -1,7 +1,11 @@
-//! Job files: one piece of guest GPU work, complete in itself. `docs/jobs.md` describes the format.
+//! Job files: one piece of guest GPU work, complete in itself, which `hotshade run` and `bisect` take.
+//!
+//! An emulator saves one with [`Capture::save`]. `docs/jobs.md` describes the format.
 
 mod check;
+mod draw;
 mod file;
+mod memory;
 mod registers;
 mod save;
 #[cfg(test)]
@@ -14,14 +18,18 @@ use std::path::{Path, PathBuf};
 
 use hotshade_plugin_api::compile::Role;
 
+pub(crate) use draw::MAX_TARGETS;
+pub use draw::{DrawCall, DrawTarget, Indices, TargetFormat};
+#[doc(hidden)]
+pub use memory::{Memory, Unmapped};
+#[doc(hidden)]
 pub use registers::register_id;
 pub use save::Capture;
 
-use crate::executor::{DrawCall, Memory};
 use crate::plan::USER_DATA_WORDS;
 
 /// The value of a job's `format` field.
-pub const FORMAT: &str = "hotshade-job/1";
+const FORMAT: &str = "hotshade-job/1";
 
 const MAX_FILE_BYTES: u64 = 256 << 20;
 const MAX_MEMORY_BYTES: u64 = 2 << 30;
@@ -33,6 +41,7 @@ const MAX_ITEMS: usize = 4096;
 /// What is wrong with a job file, and where.
 #[derive(Debug, thiserror::Error)]
 #[error("{}: {field}{}{cause}", file.display(), if field.is_empty() { "" } else { ": " })]
+#[non_exhaustive]
 pub struct JobError {
     /// The job file.
     pub file: PathBuf,
@@ -44,6 +53,7 @@ pub struct JobError {
 
 /// The hardware stage that a job's shader runs in.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[doc(hidden)]
 pub enum Stage {
     /// A compute shader.
     Compute,
@@ -77,6 +87,7 @@ impl Stage {
 
 /// Where a shader's code lies in the job's memory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[doc(hidden)]
 pub struct JobShader {
     /// Its stage. No two shaders of a job share one.
     pub stage: Stage,
@@ -88,6 +99,7 @@ pub struct JobShader {
 
 /// The work that a job asks for.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Work {
     /// So many workgroups of the compute shader, in x, y and z.
     Dispatch([u32; 3]),
@@ -97,6 +109,7 @@ pub enum Work {
 
 /// A job whose fields agree: every shader and every range to read lies in its memory.
 #[derive(Debug)]
+#[doc(hidden)]
 pub struct Job {
     /// The file that it came from.
     pub file: PathBuf,

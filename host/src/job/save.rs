@@ -7,8 +7,7 @@ use std::path::Path;
 use serde_json::{Map, Value, json};
 
 use super::registers::{self, register_name};
-use super::{FORMAT, Job, JobError, MAX_FILE_BYTES, MAX_ITEMS, Stage, Work};
-use crate::executor::DrawCall;
+use super::{DrawCall, FORMAT, Job, JobError, MAX_FILE_BYTES, MAX_ITEMS, Stage, Work};
 use crate::plan::USER_DATA_WORDS;
 use crate::runtime::{GuestMemory, Registration};
 
@@ -109,7 +108,7 @@ impl Capture<'_> {
     }
 
     /// Writes the job file, and loads it again to be sure that it will run. It holds the game's code and data.
-    pub fn save(&self, memory: &mut dyn GuestMemory, path: &Path) -> Result<Job, JobError> {
+    pub fn save(&self, memory: &mut dyn GuestMemory, path: &Path) -> Result<(), JobError> {
         let error = |field: &str, cause: String| JobError { file: path.to_owned(), field: field.into(), cause };
         let regions = self.regions(memory).map_err(|cause| error("memory", cause))?;
         if regions.len() > MAX_ITEMS {
@@ -140,6 +139,6 @@ impl Capture<'_> {
             Work::Draw(call) => job["draw"] = describe(call),
         }
         std::fs::write(path, format!("{job:#}\n")).map_err(|cause| error("", format!("cannot be written: {cause}")))?;
-        Job::load(path)
+        Job::load(path).map(drop)
     }
 }

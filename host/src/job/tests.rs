@@ -2,8 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::*;
-use crate::executor::{DrawTarget, Indices, TargetFormat};
+use super::{DrawTarget, Indices, TargetFormat, *};
 
 fn sample() -> Value {
     json!({
@@ -114,7 +113,16 @@ fn a_draw_has_its_state_and_the_user_data_of_its_kind_of_vertex_shader() {
     let target = |address, name: &str| DrawTarget { address, format: name.parse().unwrap() };
     let targets = vec![target(0x2010, "rgba8"), target(0x2028, "rg16f")];
     let indices = Some(Indices::U16(0x2000));
-    let call = DrawCall { vertices: 6, instances: 2, indices, width: 3, height: 2, targets, depth: Some(0x2080) };
+    let call = DrawCall {
+        vertices: 6,
+        instances: 2,
+        indices,
+        width: 3,
+        height: 2,
+        targets,
+        depth: Some(0x2080),
+        ..Default::default()
+    };
     assert_eq!(call.target_ranges().collect::<Vec<_>>(), [0x2010..0x2028, 0x2028..0x2040, 0x2080..0x2098]);
     assert_eq!(job.work, Some(Work::Draw(call)));
     assert_eq!((job.user_data(Stage::Vertex)[1], job.user_data(Stage::Pixel)[31]), (5, 7));
@@ -209,7 +217,8 @@ fn a_captured_dispatch_loads_again_with_all_that_could_be_read() {
         outputs: &outputs,
     };
     let folder = tempfile::tempdir().unwrap();
-    let job = capture.save(&mut &guest, &folder.path().join("job.json")).unwrap();
+    capture.save(&mut &guest, &folder.path().join("job.json")).unwrap();
+    let job = Job::load(&folder.path().join("job.json")).unwrap();
     assert_eq!((job.memory, job.name.as_deref()), (guest.clone(), Some(capture.name)));
     assert_eq!(job.registers, [(0xB848, 2), (0xB900, 7), (0xB904, 8)]);
     assert_eq!(job.shaders, [JobShader { stage: Stage::Compute, address: 0x1ff8, size: Some(8) }]);
@@ -242,7 +251,8 @@ fn a_captured_draw_loads_again_with_its_indices_and_targets() {
         outputs: &[],
     };
     let folder = tempfile::tempdir().unwrap();
-    let second = capture.save(&mut &first.memory, &folder.path().join("job.json")).unwrap();
+    capture.save(&mut &first.memory, &folder.path().join("job.json")).unwrap();
+    let second = Job::load(&folder.path().join("job.json")).unwrap();
     assert_eq!((&second.work, &second.shaders), (&first.work, &first.shaders));
     assert_eq!((second.user_data(Stage::Vertex)[1], second.user_data(Stage::Pixel)[31]), (5, 7));
     assert_eq!(second.read, [0x2010..0x2028, 0x2028..0x2040, 0x2080..0x2098]);

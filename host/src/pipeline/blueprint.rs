@@ -112,8 +112,14 @@ impl<'a> Blueprint<'a> {
                 BindingRole::IMAGES => vk::DescriptorType::SAMPLED_IMAGE,
                 _ => vk::DescriptorType::STORAGE_BUFFER,
             };
-            let wanted =
-                SetBinding { binding, descriptor_type: descriptor_type.as_raw(), count, stages: stage, flags: 0 };
+            let wanted = SetBinding {
+                binding,
+                descriptor_type: descriptor_type.as_raw(),
+                count,
+                stages: stage,
+                flags: 0,
+                ..Default::default()
+            };
             let sets = &mut self.whole.description.sets;
             sets.resize(sets.len().max(set.min(MAX_SETS) + 1), Default::default());
             let bindings = &mut sets[set.min(MAX_SETS)].bindings;

@@ -5,6 +5,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::rest::Rest;
+
 /// A pipeline's layout and state.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Description {
@@ -16,6 +18,9 @@ pub struct Description {
     pub push_constants: Vec<PushRange>,
     /// `None` for a compute pipeline.
     pub graphics: Option<Graphics>,
+    #[doc(hidden)]
+    #[serde(skip)]
+    pub _rest: Rest,
 }
 
 /// A descriptor set layout, without immutable samplers.
@@ -25,6 +30,9 @@ pub struct SetLayout {
     pub flags: u32,
     /// In any order.
     pub bindings: Vec<SetBinding>,
+    #[doc(hidden)]
+    #[serde(skip)]
+    pub _rest: Rest,
 }
 
 /// A binding of a set.
@@ -40,6 +48,9 @@ pub struct SetBinding {
     pub stages: u32,
     /// `VkDescriptorBindingFlags`.
     pub flags: u32,
+    #[doc(hidden)]
+    #[serde(skip)]
+    pub _rest: Rest,
 }
 
 /// A range of push constants.
@@ -66,12 +77,15 @@ pub struct Stage {
     pub subgroup_size: u32,
     /// Specialisation constants: each one's id, and its bytes.
     pub constants: Vec<(u32, Vec<u8>)>,
+    #[doc(hidden)]
+    #[serde(skip)]
+    pub _rest: Rest,
 }
 
 impl Default for Stage {
     fn default() -> Self {
         let stage = ash::vk::ShaderStageFlags::COMPUTE.as_raw();
-        Self { stage, entry: "main".into(), flags: 0, subgroup_size: 0, constants: Vec::new() }
+        Self { stage, entry: "main".into(), flags: 0, subgroup_size: 0, constants: Vec::new(), _rest: Rest }
     }
 }
 
@@ -109,6 +123,9 @@ pub struct Graphics {
     /// In place of dynamic rendering, a render pass of one subpass and no dependency, whose attachments are the colours
     /// that have a format and then the depth.
     pub uses_render_pass: bool,
+    #[doc(hidden)]
+    #[serde(skip)]
+    pub _rest: Rest,
 }
 
 impl Default for Graphics {
@@ -129,6 +146,7 @@ impl Default for Graphics {
             dynamic_states: Vec::new(),
             view_mask: 0,
             uses_render_pass: false,
+            _rest: Rest,
         }
     }
 }
@@ -186,6 +204,9 @@ pub struct Raster {
     pub last_vertex_provokes: bool,
     /// A `VkConservativeRasterizationModeEXT`.
     pub conservative_mode: i32,
+    #[doc(hidden)]
+    #[serde(skip)]
+    pub _rest: Rest,
 }
 
 impl Default for Raster {
@@ -204,6 +225,7 @@ impl Default for Raster {
             line_stipple: None,
             last_vertex_provokes: false,
             conservative_mode: 0,
+            _rest: Rest,
         }
     }
 }
@@ -221,11 +243,21 @@ pub struct Multisample {
     pub alpha_to_coverage: bool,
     /// Whether alpha is then replaced by one.
     pub alpha_to_one: bool,
+    #[doc(hidden)]
+    #[serde(skip)]
+    pub _rest: Rest,
 }
 
 impl Default for Multisample {
     fn default() -> Self {
-        Self { samples: 1, min_shading: None, mask: u64::MAX, alpha_to_coverage: false, alpha_to_one: false }
+        Self {
+            samples: 1,
+            min_shading: None,
+            mask: u64::MAX,
+            alpha_to_coverage: false,
+            alpha_to_one: false,
+            _rest: Rest,
+        }
     }
 }
 
@@ -244,6 +276,9 @@ pub struct DepthStencil {
     pub depth_bounds: Option<[f32; 2]>,
     /// The front's and the back's, if stencil is tested.
     pub stencil_test: Option<[StencilFace; 2]>,
+    #[doc(hidden)]
+    #[serde(skip)]
+    pub _rest: Rest,
 }
 
 /// The stencil test of one face.
@@ -274,6 +309,9 @@ pub struct ColorAttachment {
     pub write_mask: u32,
     /// For colour and for alpha, if it blends.
     pub blend: Option<[Blend; 2]>,
+    #[doc(hidden)]
+    #[serde(skip)]
+    pub _rest: Rest,
 }
 
 /// A blend equation.

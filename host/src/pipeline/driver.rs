@@ -12,6 +12,7 @@ use parking_lot::Mutex;
 use super::profile::Profile;
 use super::{Description, PushRange, SetLayout};
 use crate::runtime::Error;
+use crate::vulkan::Device;
 
 /// `ash` would fill the place of a missing one with a panic.
 const NEEDED: [&CStr; 14] = [
@@ -30,26 +31,6 @@ const NEEDED: [&CStr; 14] = [
     c"vkGetPipelineCacheData",
     c"vkDestroyPipelineCache",
 ];
-
-/// A Vulkan device, as raw handles and pointers, so that any binding can give it.
-#[repr(C)]
-#[derive(Clone, Copy, Debug)]
-pub struct Device {
-    /// The `VkInstance`.
-    pub instance: *mut c_void,
-    /// The `VkPhysicalDevice`.
-    pub physical_device: *mut c_void,
-    /// The `VkDevice`.
-    pub device: *mut c_void,
-    /// `vkGetInstanceProcAddr`.
-    pub get_instance_proc_addr: *const c_void,
-    /// `vkGetDeviceProcAddr`.
-    pub get_device_proc_addr: *const c_void,
-    /// The `VkDeviceCreateInfo` that made the device. It is read at once, for the extensions and the features.
-    pub create_info: *const c_void,
-    /// The `apiVersion` that the instance was created with.
-    pub api_version: u32,
-}
 
 type LayoutsKey = (Vec<SetLayout>, Vec<PushRange>);
 

@@ -4,12 +4,14 @@
 
 use std::time::SystemTime;
 
+use hotshade_cache::Cache;
 use hotshade_plugin_api::compile::{Feature, Target};
 use rustc_hash::FxHashSet;
 use serde::{Deserialize, Serialize};
 
 use super::profile::Profile;
 
+/// The note has no version, so a new layout takes a new topic.
 pub const NOTE: &str = "pipeline history";
 const MAX_USES: usize = 1 << 18;
 const MAX_MACHINES: usize = 64;
@@ -58,6 +60,12 @@ impl History {
             it.uses.len() <= MAX_USES && it.uses.iter().all(|used| usize::from(used.machine) < it.machines.len())
         };
         (bytes.len() <= 64 * MAX_USES).then(|| super::decode(bytes)).flatten().filter(is_sound).unwrap_or_default()
+    }
+
+    /// The player's own, and then that of each layer, which may have been updated since.
+    pub fn of_cache(cache: &Cache) -> Self {
+        let each = cache.notes(NOTE).into_iter().map(|note| Self::read(&note));
+        each.reduce(|first, next| first.joined_with(&next)).unwrap_or_default()
     }
 
     pub fn of_session(machine: Machine, recipes: &[[u8; 16]]) -> Self {

@@ -36,11 +36,12 @@ use serde::de::DeserializeOwned;
 
 pub use blueprint::Spirv;
 pub use description::*;
-pub use driver::{Device, Pipeline};
+pub use driver::Pipeline;
 pub(crate) use prewarm::Scope;
 pub use prewarm::{Prewarm, Progress};
 pub use store::Store;
 
+use crate::rest::Rest;
 use crate::runtime::{Layout, Resolved, Shader};
 use history::History;
 
@@ -57,13 +58,15 @@ pub struct Settings {
     pub prewarm_threads: usize,
     /// How many pipelines the store itself keeps on the device. A prewarm sees to it that the rest are on disk.
     pub live_pipelines: usize,
+    #[doc(hidden)]
+    pub _rest: Rest,
 }
 
 impl Default for Settings {
     fn default() -> Self {
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
         let (workers, prewarm_threads) = ((cores / 4).clamp(2, 4), (cores / 4).clamp(1, 4));
-        Self { binaries: true, pipeline_cache: true, workers, prewarm_threads, live_pipelines: 4096 }
+        Self { binaries: true, pipeline_cache: true, workers, prewarm_threads, live_pipelines: 4096, _rest: Rest }
     }
 }
 
@@ -119,6 +122,7 @@ pub struct Counters {
 
 /// Adds to one cache folder the entries of another that it lacks, and that one's history after its own. Returns how
 /// many entries were added. `progress` is told how many bytes are done, of how many.
+#[doc(hidden)]
 pub fn merge(into: &Folder, from: &Folder, progress: &mut dyn FnMut(u64, u64)) -> Result<u64, hotshade_cache::Error> {
     let added = into.import(from, progress)?;
     let [own, other] = [into, from].map(|folder| History::read(&folder.note(history::NOTE)));

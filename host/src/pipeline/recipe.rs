@@ -37,15 +37,17 @@ mod tests {
     use super::*;
     use crate::pipeline::{Graphics, PushRange, SetBinding, SetLayout, decode, encode};
 
-    /// Written from `docs/formats.md`. A field that is added or moved needs a new version of the kind.
+    /// Written from `docs/formats.md`. A field that is added or moved needs a kind of a new name.
     #[test]
     fn an_entry_has_the_documented_form() {
-        let binding = SetBinding { binding: 3, descriptor_type: 7, count: 200, stages: 1, flags: 0 };
+        let binding =
+            SetBinding { binding: 3, descriptor_type: 7, count: 200, stages: 1, flags: 0, ..Default::default() };
         let description = Description {
             flags: 1,
-            sets: vec![SetLayout { flags: 0, bindings: vec![binding] }],
+            sets: vec![SetLayout { flags: 0, bindings: vec![binding], ..Default::default() }],
             push_constants: vec![PushRange { stages: 1, offset: 4, size: 8 }],
             graphics: Some(Graphics::default()),
+            ..Default::default()
         };
         let stage = Stage { stage: 1, constants: vec![(5, vec![6])], ..Stage::default() };
         let layout = [1, 1, 0, 1, 3, 14, 0xc8, 1, 1, 0, 1, 1, 4, 8];

@@ -19,10 +19,11 @@ use super::live::{Flight, Found, Live};
 use super::maker::Maker;
 use super::recipe::{Ingredient, Recipe};
 use super::scribe::{FirstUse, Message, Scribe};
-use super::{Counters, Description, Device, Pipeline, Prewarm, Program, Scope, Settings};
+use super::{Counters, Description, Pipeline, Prewarm, Program, Scope, Settings};
 use crate::compile::watch::Watch;
 use crate::plugins::Plugins;
 use crate::runtime::{Dependent, Error, Origin, Priority, Purpose, Runtime, Task, Workers};
+use crate::vulkan::Device;
 
 /// The pipelines of one device, kept in a runtime's cache. Every call may come from any thread or fiber: the driver
 /// compiles on our threads.
@@ -207,10 +208,11 @@ impl Shared {
                 }
             }
         }
-        let (whole, recipe) = (blueprint.finish()?, Recipe { description: description.clone(), ingredients });
-        let key = self.key(&whole, &recipe);
+        let whole = blueprint.finish()?;
+        let key = self.key(&whole, &ingredients);
         // Shaders that have one pipeline today may have two under other plugins, so each gets its recipe.
         if self.seen.lock().insert(FxBuildHasher.hash_one((key, sources))) {
+            let recipe = Recipe { description: description.clone(), ingredients };
             self.maker.is_suspect(&key, &recipe);
             let mut used = FirstUse { pipeline: key, recipe, shaders: Vec::new(), code: Vec::new() };
             programs.iter().for_each(|program| match *program {
@@ -223,9 +225,9 @@ impl Shared {
     }
 
     /// In the group of its last shader, if that is ours.
-    pub fn key(&self, whole: &Whole, recipe: &Recipe) -> Key {
+    pub fn key(&self, whole: &Whole, ingredients: &[Ingredient]) -> Key {
         let key = self.maker.key(whole);
-        match recipe.ingredients.last() {
+        match ingredients.last() {
             Some(Ingredient::Ours(origin)) => key.in_group(&self.maker.services.source_key(origin)),
             _ => key,
         }

@@ -3,14 +3,15 @@
 //! Each thread holds one pipeline's code at a time, and lets go of every entry that it loaded or built.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use hotshade_cache::Key;
 use parking_lot::Mutex;
 
 use super::blueprint::{Blueprint, Code, Whole};
-use super::history::{self, History, Machine, Use};
+use super::history::{History, Machine, Use};
 use super::live::Found;
 use super::prewarm::{Run, Scope};
 use super::recipe::{Ingredient, Recipe};
@@ -38,7 +39,7 @@ impl Walk {
         if with_session {
             store.save_history(Duration::MAX);
         }
-        let history = History::read(&services.cache().note(history::NOTE));
+        let history = History::of_cache(services.cache());
         if history.uses.is_empty() {
             return;
         }
@@ -46,7 +47,7 @@ impl Walk {
         let sources = if has_sources { services.cache().stored(&services.kinds().source) } else { Vec::new() };
         run.progress.lock().total = (history.uses.len() + sources.len()) as u64;
 
-        let _prewarming = services.begin_prewarming();
+        let _prewarming = services.cache().begin_prewarming();
         let walk = Arc::new(Self { store, run, history, sources, next: 0.into(), named: Mutex::default() });
         let helper = |walk: Arc<Self>| services.spawn("hotshade-prewarm", move || walk.work()).ok();
         let helpers: Vec<_> = (1..walk.store.prewarm_threads).filter_map(|_| helper(walk.clone())).collect();
@@ -100,7 +101,7 @@ impl Walk {
         let entry = services.borrow(&services.kinds().recipe.key_from_bytes(used.recipe), Purpose::Ahead);
         let mut recipe: Recipe = entry.and_then(|entry| decode(entry.bytes())).ok_or_else(gone)?;
         let whole = self.follow(&mut recipe, &self.history.machines[usize::from(used.machine)])?;
-        let key = self.store.key(&whole, &recipe);
+        let key = self.store.key(&whole, &recipe.ingredients);
         if maker.is_suspect(&key, &recipe) {
             return Err(Error::Invalid("a run has ended within it".into()));
         }

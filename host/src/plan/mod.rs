@@ -34,11 +34,9 @@ pub use resolve::{Buffer, Inputs, Resources, Shapes, USER_DATA_WORDS};
 pub use resolve_images::{Image, Sampler};
 use step::{Slot, Step};
 
-/// The version of a plan's bytes, and of what slicing puts into them.
-pub const VERSION: u32 = 2;
-
 /// What a shader does with a buffer or an image.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Usage {
     /// It loads from it.
     pub read: bool,
@@ -111,7 +109,8 @@ impl Plan {
     }
 
     /// Whether the shader also reaches guest memory that the plan cannot find, through the range table.
-    pub fn follows_pointers(&self) -> bool {
+    #[cfg(test)]
+    fn follows_pointers(&self) -> bool {
         self.pointers != Usage::default()
     }
 
@@ -143,12 +142,11 @@ impl Plan {
 
     /// Its stored form.
     pub fn to_bytes(&self) -> Vec<u8> {
-        postcard::to_allocvec(&(VERSION, self)).expect("a plan is plain data, and a vector has room")
+        postcard::to_allocvec(self).expect("a plan is plain data, and a vector has room")
     }
 
-    /// Reads the stored form. Bytes of another version, or that do not make a plan which is safe to run, give `None`.
+    /// Reads the stored form. Bytes that do not make a plan which is safe to run, give `None`.
     pub fn from_bytes(bytes: &[u8]) -> Option<Self> {
-        let Ok((VERSION, bytes)) = postcard::take_from_bytes(bytes) else { return None };
         let Ok((plan, [])) = postcard::take_from_bytes::<Self>(bytes) else { return None };
         plan.is_valid().then_some(plan)
     }

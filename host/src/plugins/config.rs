@@ -129,9 +129,9 @@ fn passes(value: Value) -> Result<Vec<String>, String> {
 }
 
 fn policies(value: Value) -> Result<BTreeMap<String, String>, String> {
-    let slots = Slot::ALL.map(Slot::name);
+    let slots = Slot::ALL.map(|slot| slot.to_string());
     let policy = |(slot, value): (String, Value)| {
-        if !slots.contains(&slot.as_str()) {
+        if !slots.contains(&slot) {
             return Err(format!("policy has no slot {slot:?}; the slots are {}", slots.join(", ")));
         }
         Ok((slot.clone(), name(&format!("policy.{slot}"), value)?))

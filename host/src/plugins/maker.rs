@@ -1,8 +1,7 @@
 //! Makes instances of plugins, and of the plugins that they delegate to.
 
 use std::collections::HashMap;
-use std::sync::Arc;
-use std::sync::mpsc;
+use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
 use hotshade_plugin_api::Options;
@@ -53,7 +52,7 @@ pub struct Maker {
     pub faults: Arc<HashMap<Identity, String>>,
     pub patience: Duration,
     pub on_panic: OnPanic,
-    pub on_thread_start: Option<Arc<dyn Fn() + Send + Sync>>,
+    pub on_thread_start: Option<super::ThreadHook>,
 }
 
 impl Maker {

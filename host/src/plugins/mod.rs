@@ -39,12 +39,11 @@ use hotshade_plugin_api::abi::Kind;
 use parking_lot::Mutex;
 
 use crate::platform;
+use crate::rest::Rest;
 
 pub use activation::Activation;
-#[doc(hidden)]
 pub use builtin::link;
 pub use control::Control;
-#[doc(hidden)]
 pub use probe::{be_own_helper, serve as serve_probe};
 use registry::Registry;
 use selection::Selection;
@@ -52,6 +51,9 @@ pub use set::{Active, Identity, PluginSet, PolicyFactory};
 pub use status::{OptionStatus, PluginStatus, State, Status};
 use status_file::StatusFile;
 use watcher::{Message, Watcher};
+
+/// Called first on a new thread, whose name says what it is for.
+pub type ThreadHook = Arc<dyn Fn() + Send + Sync>;
 
 /// A plugin directory or a file in it cannot be used.
 #[derive(Debug, thiserror::Error)]
@@ -70,7 +72,7 @@ impl Error {
     }
 }
 
-/// How to open [`Plugins`].
+/// Where plugins come from. Start from the default, since fields may be added.
 #[derive(Clone)]
 pub struct Settings {
     /// Where modules and `hotshade.toml` lie. Without it, the built-ins serve with their defaults.
@@ -82,17 +84,30 @@ pub struct Settings {
     /// The `hotshade` program, in which each module is tried first. By default it is looked for beside this library.
     pub helper: Option<PathBuf>,
     /// Runs only so many of the passes that `hotshade.toml` names, from the first on. By default all run.
+    #[doc(hidden)]
     pub max_passes: usize,
     /// How long loading a module, or making an instance of it, may take before it counts as a stall.
+    #[doc(hidden)]
     pub patience: Duration,
     /// Called first on the threads that load, watch and report.
-    pub on_thread_start: Option<Arc<dyn Fn() + Send + Sync>>,
+    #[doc(hidden)]
+    pub on_thread_start: Option<ThreadHook>,
+    #[doc(hidden)]
+    pub _rest: Rest,
 }
 
 impl Default for Settings {
     fn default() -> Self {
         let patience = Duration::from_secs(5);
-        Self { dir: None, watch: false, helper: None, max_passes: usize::MAX, patience, on_thread_start: None }
+        Self {
+            dir: None,
+            watch: false,
+            helper: None,
+            max_passes: usize::MAX,
+            patience,
+            on_thread_start: None,
+            _rest: Rest,
+        }
     }
 }
 

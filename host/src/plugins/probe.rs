@@ -1,14 +1,14 @@
 //! Tries a module in a helper process, so that one which crashes or hangs on loading never enters the game's.
 //!
 //! The helper is `hotshade plugin probe FILE`. Its verdict comes over a pipe, because a host that ignores SIGCHLD
-//! gets no exit status.
+//! gets no exit status. A shipped library runs whichever helper it finds, so that command and its lines are frozen.
 
 use std::env::consts::EXE_SUFFIX;
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
+use std::sync::OnceLock;
 use std::sync::mpsc::{self, RecvTimeoutError};
-use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use super::{Settings, library, maker};
@@ -33,7 +33,7 @@ pub fn be_own_helper() {
 pub struct Helper {
     program: Option<PathBuf>,
     patience: Duration,
-    on_thread_start: Option<Arc<dyn Fn() + Send + Sync>>,
+    on_thread_start: Option<super::ThreadHook>,
 }
 
 impl Helper {

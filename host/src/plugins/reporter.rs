@@ -64,6 +64,7 @@ impl Reporter {
         let sections = self.news.lock().sections.clone();
         Status {
             frame: self.frame.load(Ordering::Relaxed),
+            version: env!("CARGO_PKG_VERSION").into(),
             pid: std::process::id(),
             sections: sections.into_iter().map(|(key, section)| (key, section())).collect(),
             ..status

@@ -88,12 +88,12 @@ impl Selection {
             this.activate(recipe, current.backend.as_slice())
         });
         for slot in Slot::ALL {
-            let wanted = config.policies.get(slot.name()).map(String::as_str).or(default_policy(slot));
-            let policy = self.fill(slot.name(), wanted, default_policy(slot), &|this, recipe| {
+            let wanted = config.policies.get(&slot.to_string()).map(String::as_str).or(default_policy(slot));
+            let policy = self.fill(slot.name().unwrap_or_default(), wanted, default_policy(slot), &|this, recipe| {
                 let same = current.policy(slot).filter(|factory| factory.identity == recipe.identity());
                 let factory = same.map_or_else(|| this.factory(recipe), |factory| Ok(factory.clone()))?;
                 let serves = factory.slots.contains(&slot);
-                serves.then_some(factory).ok_or_else(|| format!("it does not serve the {} slot", slot.name()))
+                serves.then_some(factory).ok_or_else(|| format!("it does not serve the {slot} slot"))
             });
             set.policies.extend(policy.map(|factory| (slot, factory)));
         }

@@ -17,6 +17,8 @@ use super::selection::Selection;
 pub struct Status {
     /// How many frames the title has ended.
     pub frame: u64,
+    /// Of the hotshade in the host, so that a later command can keep to what that one understands.
+    pub version: String,
     /// The host's process.
     pub pid: u32,
     /// How many times the active plugins have changed since the host started.
@@ -32,7 +34,8 @@ pub struct Status {
     /// Why the directory or its `hotshade.toml` is not being obeyed.
     pub error: Option<String>,
     /// Stands for the files that the host has dealt with.
-    pub(super) seen: String,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub seen: String,
     /// What other parts of the host add, through [`Plugins::status_section`](super::Plugins::status_section).
     #[serde(flatten)]
     pub sections: BTreeMap<String, serde_json::Value>,
@@ -107,13 +110,14 @@ impl Status {
                 if plugin.state == State::Active && plugins.iter().any(|other| other.hash == plugin.hash) {
                     plugin.state = State::Loaded;
                 }
-                if plugin.state == State::Active || (age == 0 && file.refusal.is_none()) {
+                if plugin.state == State::Active || age == 0 {
                     plugins.push(plugin);
                 }
             }
             plugins.extend(describe_refusal(file));
         }
-        plugins.sort_by_key(|plugin| (plugin.name.clone(), plugin.state != State::Active));
+        plugins
+            .sort_by_key(|plugin| (plugin.name.clone(), plugin.state != State::Active, plugin.state != State::Refused));
 
         let builtins = builtins().map(|code| describe(code, None, selection, set));
         let replaced = |builtin: &PluginStatus| {
@@ -123,7 +127,7 @@ impl Status {
         Self {
             plugins,
             passes: set.passes.iter().map(|pass| pass.name.to_owned()).collect(),
-            policies: set.policies.iter().map(|(slot, policy)| (slot.name().into(), policy.name.into())).collect(),
+            policies: set.policies.iter().map(|(slot, policy)| (slot.to_string(), policy.name.into())).collect(),
             unmet: selection.unmet.clone(),
             ..Self::default()
         }
@@ -156,7 +160,7 @@ fn describe(code: &Code, file: Option<&ModuleFile>, selection: &Selection, set: 
         reason,
         version: module.version.into(),
         about: module.about.into(),
-        slots: code.slots.iter().map(|slot| slot.name().into()).collect(),
+        slots: code.slots.iter().map(|slot| slot.to_string()).collect(),
         options: options.collect(),
     }
 }

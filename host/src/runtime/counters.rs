@@ -27,6 +27,9 @@ pub struct Counters {
     pub stale_draws: u64,
     /// Tasks that are queued or running now.
     pub pending: u64,
+    /// How often the active plugins have changed.
+    #[serde(skip)]
+    pub swaps: u64,
 }
 
 #[derive(Default)]
@@ -57,6 +60,7 @@ impl Tally {
             stall_us: read(&self.stall_us),
             stale_draws: read(&self.stale_draws),
             pending: workers.pending() as u64,
+            swaps: 0,
         }
     }
 }

@@ -12,6 +12,7 @@ pub enum Error {
     /// The shader is unsupported or malformed, or needs code that could not be read; [`Refusal::kind`] says which.
     /// This is an ordinary result, on which an emulator can fall back to a compiler of its own.
     #[error("{refusal}{} ({plugin})", refusal.address().map_or("", |_| OUT_OF_REACH))]
+    #[non_exhaustive]
     Refused {
         /// The plugin that declined.
         plugin: &'static str,
@@ -20,6 +21,7 @@ pub enum Error {
     },
     /// A program's code could not be read. The same call may succeed later.
     #[error("cannot read the code at {address:#x}")]
+    #[non_exhaustive]
     Memory {
         /// Where the read began.
         address: u64,
@@ -29,6 +31,7 @@ pub enum Error {
     Invalid(String),
     /// A plugin failed, and there is none to take its place.
     #[error("{plugin} failed, and nothing can replace it: {reason}")]
+    #[non_exhaustive]
     Plugin {
         /// Its name.
         plugin: &'static str,
@@ -37,6 +40,7 @@ pub enum Error {
     },
     /// The Vulkan driver refused a call.
     #[error("{call} failed with {:?}", ash::vk::Result::from_raw(*result))]
+    #[non_exhaustive]
     Driver {
         /// The function.
         call: &'static str,

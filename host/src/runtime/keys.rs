@@ -8,14 +8,17 @@
 //! | `module` | The SPIR-V's key, the layout, the resources' shapes and the link to the other stage. |
 //! | `pipeline` | The content of its modules, its whole layout and state, and the driver. |
 //! | `recipe`, `pipeline-code`, `pipeline-part` | Their own content. |
+//!
+//! `source`, `recipe` and `pipeline-code` cannot be made again without the title, and a merge drops the entries of a
+//! kind's other versions. So a new layout of those takes a new kind's name, and the old kind is still read.
 
 use bytemuck::cast_slice;
 use hotshade_cache::{Cache, Codec, Key, Kind, KindSpec, Object};
 use hotshade_plugin_api::builtin::source_hash;
-use hotshade_plugin_api::compile::{Specialisation, Survey, Target};
+use hotshade_plugin_api::compile::{BufferShape, ImageShape, SamplerShape, Specialisation, Survey, Target, Varying};
 
 use crate::compile::Source;
-use crate::plan::{self, Plan};
+use crate::plan::Plan;
 use crate::plugins::PluginSet;
 
 /// Stands for the code that slices and reads plans, so that no version number has to be remembered.
@@ -52,9 +55,7 @@ impl Kinds {
     pub fn define(cache: &Cache) -> Result<Self, hotshade_cache::Error> {
         Ok(Self {
             source: cache.define(KindSpec::new("source", 1))?,
-            plan: cache.define(
-                KindSpec::new("plan", plan::VERSION.into()).decode(|bytes| Plan::from_bytes(bytes).map(plan_object)),
-            )?,
+            plan: cache.define(KindSpec::new("plan", 1).decode(|bytes| Plan::from_bytes(bytes).map(plan_object)))?,
             spirv: cache.define(KindSpec::new("spirv", 1).codec(Codec::Spirv))?,
             module: cache.define(KindSpec::new("module", 1).codec(Codec::Spirv))?,
             pipeline: cache.define(KindSpec::new("pipeline", 1))?,
@@ -82,20 +83,24 @@ impl Kinds {
 
     pub fn module(&self, keys: &Keys, state: &Specialisation<'_>) -> Key {
         let layout: Vec<_> = state.layout().iter().map(|it| [it.role.0, it.set, it.binding]).collect();
-        let shapes: Vec<_> =
-            state.buffers().iter().map(|it| [it.word1, it.word3, it.alignment, it.overlaps_writes.into()]).collect();
         let push = [state.push_range().start, state.push_range().end];
-        let images = state.images().iter().map(|it| {
-            let kind = u32::from(it.dimension.0) | u32::from(it.levels) << 8 | u32::from(it.flags) << 16;
-            [it.group, it.count, u32::from(it.format) | u32::from(it.selectors) << 16, kind]
+        // Each shape is taken apart whole, so that a new field cannot be left out of the key.
+        let buffers = state.buffers().iter().map(|&BufferShape { word1, word3, alignment, overlaps_writes }| {
+            [word1, word3, alignment, overlaps_writes.into()]
         });
-        let samplers = state.samplers().iter().map(|it| [it.group, it.count, it.flags]);
-        let varyings = state.varyings().iter().map(|it| [it.location, it.parameter, it.mode.0, it.primitive_id]);
+        let images = state.images().iter().map(|&shape| {
+            let ImageShape { group, count, format, selectors, dimension, levels, flags } = shape;
+            let kind = u32::from(dimension.0) | u32::from(levels) << 8 | u32::from(flags) << 16;
+            [group, count, u32::from(format) | u32::from(selectors) << 16, kind]
+        });
+        let samplers = state.samplers().iter().map(|&SamplerShape { group, count, flags }| [group, count, flags]);
+        let varyings = (state.varyings().iter())
+            .map(|&Varying { location, parameter, mode, primitive_id }| [location, parameter, mode.0, primitive_id]);
         let key = self.module.key(&[
             &keys.spirv.as_bytes(),
             cast_slice(&layout),
             cast_slice(&push),
-            cast_slice(&shapes),
+            cast_slice(&buffers.collect::<Vec<_>>()),
             cast_slice(&images.collect::<Vec<_>>()),
             cast_slice(&samplers.collect::<Vec<_>>()),
             cast_slice(&varyings.collect::<Vec<_>>()),

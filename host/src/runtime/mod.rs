@@ -49,14 +49,13 @@ pub use shader::Shader;
 pub use crate::compile::modules::Module;
 use crate::experiment::{self, Experiments, Recorder, restart};
 pub use crate::plan::{Buffer, Image, Sampler, USER_DATA_WORDS, Usage};
-use crate::plugins::{self, Plugins};
+use crate::plugins::Plugins;
+pub use crate::plugins::{Settings as PluginSettings, ThreadHook};
+use crate::rest::Rest;
 pub(crate) use origin::Origin;
 pub(crate) use prepare::Purpose;
 pub(crate) use services::{Dependent, Services};
 pub(crate) use workers::{Priority, Task, Workers};
-
-/// Called first on a new thread, whose name says what it is for.
-pub type ThreadHook = Arc<dyn Fn() + Send + Sync>;
 
 /// The emulator's view of guest memory. Any `FnMut(u64, &mut [u8]) -> bool` is one.
 pub trait GuestMemory {
@@ -72,19 +71,21 @@ impl<F: FnMut(u64, &mut [u8]) -> bool> GuestMemory for F {
     }
 }
 
-/// How to start a [`Runtime`].
+/// How to start a [`Runtime`]. Start from `Config::default()`, since fields may be added.
 pub struct Config {
     /// Where plugins come from. By default, the built-in ones serve.
-    pub plugins: plugins::Settings,
+    pub plugins: PluginSettings,
     /// The cache's folder and budgets. By default nothing is stored. The runtime sets its callbacks, and
     /// gives it a history for experiments if a plugin directory is watched.
     pub cache: hotshade_cache::Config,
     /// Threads that compile, at least one. With two or more, one is kept free for draws that are waiting.
     pub workers: usize,
     /// How long one call into a plugin may take before it counts as a stall.
-    pub stall_limit: Duration,
+    pub plugin_timeout: Duration,
     /// Runs on every thread that the runtime, its cache and its plugin loader start, in place of their own hooks.
     pub on_thread_start: Option<ThreadHook>,
+    #[doc(hidden)]
+    pub _rest: Rest,
 }
 
 impl Default for Config {
@@ -94,8 +95,9 @@ impl Default for Config {
             plugins: Default::default(),
             cache: Default::default(),
             workers: (cores / 2).clamp(2, 8),
-            stall_limit: Duration::from_secs(5),
+            plugin_timeout: Duration::from_secs(5),
             on_thread_start: None,
+            _rest: Rest,
         }
     }
 }
@@ -118,8 +120,6 @@ struct Shared {
     kinds: keys::Kinds,
     claims: claims::Claims,
     tally: counters::Tally,
-    /// How many prewarms are running.
-    prewarms: Mutex<usize>,
 }
 
 impl Runtime {
@@ -142,7 +142,7 @@ impl Runtime {
 
     fn start(mut config: Config, hook: ThreadHook) -> Result<Self, Error> {
         let setup = |cause: &dyn std::error::Error| Error::Setup(cause.to_string());
-        let (recorder, restart) = (Recorder::start(), restart::Run::join(&mut config));
+        let (recorder, restart) = (Recorder::start(), restart::Run::join(&mut config.plugins, &mut config.cache));
         config.plugins.on_thread_start = Some(hook.clone());
         config.cache.on_thread_start = Some(hook.clone());
         if config.plugins.watch && config.plugins.dir.is_some() && config.cache.history_bytes == 0 {
@@ -152,9 +152,9 @@ impl Runtime {
         config.cache.on_policy_fault = Some(policies::on_fault(&plugins));
         let cache = Arc::new(Cache::open(config.cache).map_err(|cause| setup(&cause))?);
         let kinds = keys::Kinds::define(&cache).map_err(|cause| setup(&cause))?;
-        let workers = Workers::start(config.workers, config.stall_limit, plugins.clone(), hook.clone())?;
-        let (claims, tally, prewarms) = Default::default();
-        let shared = Arc::new(Shared { plugins, cache, kinds, claims, tally, prewarms });
+        let workers = Workers::start(config.workers, config.plugin_timeout, plugins.clone(), hook.clone())?;
+        let (claims, tally) = Default::default();
+        let shared = Arc::new(Shared { plugins, cache, kinds, claims, tally });
         policies::follow(&shared);
         counters::show_in_status(&shared, &workers);
         let experiments = Experiments::start(&shared.plugins, &shared.cache, &recorder, hook);
@@ -213,24 +213,27 @@ impl Runtime {
 
     /// What has happened so far.
     pub fn counters(&self) -> Counters {
-        self.shared.tally.read(&self.workers)
+        Counters { swaps: self.shared.plugins.swaps(), ..self.shared.tally.read(&self.workers) }
     }
 
-    /// The cache, for its counters and budgets, or to keep kinds of the emulator's own in it.
+    /// The cache, for its counters and budgets, or to keep kinds of the emulator's own in it. Name those `host.NAME`:
+    /// every other name is reserved for the runtime, and policies take `host.spirv` for `spirv`.
     pub fn cache(&self) -> &Cache {
         &self.shared.cache
     }
 
     /// The plugins.
+    #[doc(hidden)]
     pub fn plugins(&self) -> &Plugins {
         &self.shared.plugins
     }
 
     /// The shader's IR after the active passes, made afresh for the caller. The runtime itself keeps none.
+    #[doc(hidden)]
     pub fn translate(&self, shader: &Shader) -> Result<Vec<Function>, Error> {
         let shader = shader.clone();
-        self.run(move |worker| {
-            let (compiler, source) = (worker.compiler(), shader.source());
+        self.run(move |attempt| {
+            let (compiler, source) = (attempt.compiler(), shader.source());
             compiler.translate(source, &compiler.survey(source)?)
         })
     }

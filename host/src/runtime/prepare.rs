@@ -9,7 +9,7 @@ use hotshade_cache::{Fetch, Key, Pin};
 use super::counters::count;
 use super::keys::plan_object;
 use super::shader::{Served, Variant, Version};
-use super::tasks::Worker;
+use super::tasks::Attempt;
 use super::{Error, Shader};
 use crate::compile::{Failure, Source};
 use crate::plan::Plan;
@@ -39,7 +39,7 @@ pub(super) struct Prepared {
     pub modules: Vec<Pin>,
 }
 
-impl Worker<'_> {
+impl Attempt<'_> {
     /// Surveys a source and derives its keys.
     pub fn identify(self, source: &Source) -> Result<Version, Failure> {
         let survey = self.compiler().survey(source)?;
@@ -97,7 +97,7 @@ impl Worker<'_> {
             if is_missing(&keys.source) {
                 self.store(&keys.source, Purpose::Ahead, Built::Words(source.encode(survey)), Duration::ZERO);
             }
-            let (plan, spirv) = (Built::Plan(compiled.plan), Built::Words(compiled.prepared));
+            let (plan, spirv) = (Built::Plan(compiled.plan), Built::Words(compiled.spirv));
             let (wanted, other, other_key, kept) = if *key == keys.plan {
                 (plan, spirv, &keys.spirv, &mut prepared.spirv)
             } else {

@@ -8,7 +8,7 @@ use hotshade_cache::{Key, Pin};
 use hotshade_plugin_api::compile::Target;
 
 use super::prepare::{Purpose, Wants};
-use super::tasks::{self, Worker};
+use super::tasks::{self, Attempt};
 use super::workers::Priority;
 use super::{Error, Origin, Services, Shader};
 use crate::compile::{Failure, Source};
@@ -53,13 +53,13 @@ impl Services {
     fn build(&self, source: &Key, target: Target, wants: Wants) -> Result<Option<Pin>, Error> {
         let source = self.borrow(source, Purpose::Ahead).and_then(|entry| Source::decode(entry.words(), target));
         let source = Arc::new(source.ok_or_else(|| Error::Invalid("its source is no longer stored".into()))?);
-        tasks::run(&self.shared, &self.workers, Priority::Next, move |worker| {
-            worker.build_unregistered(&source, &wants)
+        tasks::run(&self.shared, &self.workers, Priority::Next, move |attempt| {
+            attempt.build_unregistered(&source, &wants)
         })
     }
 }
 
-impl Worker<'_> {
+impl Attempt<'_> {
     /// Gives the last of the modules that are wanted.
     fn build_unregistered(self, source: &Arc<Source>, wants: &Wants) -> Result<Option<Pin>, Failure> {
         let (cache, version) = (&self.shared.cache, self.identify(source)?);

@@ -43,6 +43,7 @@ pub struct Registration<'a> {
 
 /// When a registered shader is built. A draw that needs it never waits for its turn.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Schedule {
     /// Before the call returns, unless the `prepare` policy puts it off.
     Now,
@@ -88,7 +89,7 @@ impl Runtime {
     /// Starts to build a deferred or queued shader ahead of all background work. It does not wait.
     pub fn hurry(&self, shader: &Shader) {
         let wants = Wants { plan: Some(Purpose::Ahead), spirv: Some(Purpose::Ahead), modules: Vec::new() };
-        self.queue(Priority::Urgent, shader, move |worker, shader| worker.prepare(shader, &wants).map(drop));
+        self.queue(Priority::Urgent, shader, move |attempt, shader| attempt.prepare(shader, &wants).map(drop));
     }
 
     fn admit(
@@ -100,7 +101,7 @@ impl Runtime {
         let mut source = Arc::new(source);
         let version = loop {
             let surveyed = source.clone();
-            let error = match self.run(move |worker| worker.identify(&surveyed)) {
+            let error = match self.run(move |attempt| attempt.identify(&surveyed)) {
                 Ok(version) => break version,
                 Err(error) => error,
             };
@@ -137,13 +138,13 @@ impl Runtime {
         let later = wants(&|when| when != When::ON_USE && !is_now(when));
         if let Some(wants) = wants(&is_now) {
             let wanted = shader.clone();
-            self.run(move |worker| worker.prepare(&wanted, &wants).map(drop))?;
+            self.run(move |attempt| attempt.prepare(&wanted, &wants).map(drop))?;
         }
         if let Some(wants) = later {
             shader.0.is_prepared.store(false, Ordering::Relaxed);
-            self.queue(Priority::Background, &shader, move |worker, shader| {
+            self.queue(Priority::Background, &shader, move |attempt, shader| {
                 let is_overtaken = shader.0.is_prepared.load(Ordering::Relaxed);
-                if is_overtaken { Ok(()) } else { worker.prepare(shader, &wants).map(drop) }
+                if is_overtaken { Ok(()) } else { attempt.prepare(shader, &wants).map(drop) }
             });
         }
         Ok(shader)

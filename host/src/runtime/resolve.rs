@@ -141,11 +141,15 @@ impl Runtime {
         if !version.variants.is_empty()
             && shader.0.successor.fetch_max(set.generation, Ordering::Relaxed) < set.generation
         {
-            self.queue(Priority::Background, shader, |worker, shader| {
+            self.queue(Priority::Background, shader, |attempt, shader| {
                 let old = shader.0.version.load_full();
                 let modules = old.variants.iter().map(|it| (it.variant.clone(), Purpose::Ahead)).collect();
                 let wants = Wants { plan: Some(Purpose::Ahead), spirv: None, modules };
-                if old.generation >= worker.set.generation { Ok(()) } else { worker.prepare(shader, &wants).map(drop) }
+                if old.generation >= attempt.set.generation {
+                    Ok(())
+                } else {
+                    attempt.prepare(shader, &wants).map(drop)
+                }
             });
         }
         false
@@ -185,7 +189,7 @@ impl Runtime {
                 modules: variant.iter().map(|variant| (variant.clone(), Purpose::Use)).collect(),
             };
             let shader = request.shader.clone();
-            let mut prepared = self.run(move |worker| worker.prepare(&shader, &wants))?;
+            let mut prepared = self.run(move |attempt| attempt.prepare(&shader, &wants))?;
             let version = &prepared.version;
             if let Some(plan) =
                 prepared.plan.as_ref().filter(|_| into.plan.is_none_or(|(key, _)| key != version.keys.plan))

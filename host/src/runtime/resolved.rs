@@ -11,7 +11,7 @@ use crate::plan::Resources;
 /// What [`Runtime::resolve`](super::Runtime::resolve) found. Keep one for each thread and pass it again, so that its memory is reused.
 ///
 /// It pins its module, which therefore cannot be evicted until the next use or [`release`](Self::release).
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Resolved {
     pub(super) resources: Resources,
     /// The plan that gave the resources.

@@ -25,17 +25,6 @@ pub struct Services {
     pub(super) workers: Arc<Workers>,
 }
 
-/// While any of these lives, the cache makes no timed flush.
-pub struct Prewarming<'a>(&'a Shared);
-
-impl Drop for Prewarming<'_> {
-    fn drop(&mut self) {
-        let mut running = self.0.prewarms.lock();
-        *running -= 1;
-        self.0.cache.set_prewarming(*running > 0);
-    }
-}
-
 impl Runtime {
     pub(crate) fn services(&self) -> Services {
         Services { shared: self.shared.clone(), workers: self.workers.clone() }
@@ -86,13 +75,6 @@ impl Services {
     pub fn is_disk_crowded(&self) -> bool {
         let budget = self.cache().config().disk_budget;
         budget != u64::MAX && self.cache().counters().disk_bytes >= budget / 4 * 3
-    }
-
-    pub fn begin_prewarming(&self) -> Prewarming<'_> {
-        let mut running = self.shared.prewarms.lock();
-        *running += 1;
-        self.shared.cache.set_prewarming(true);
-        Prewarming(&self.shared)
     }
 
     pub fn count_stall(&self, since: Instant) {

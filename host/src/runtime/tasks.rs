@@ -11,13 +11,13 @@ use crate::plugins::PluginSet;
 
 /// One attempt at a task, with one set of plugins from start to end.
 #[derive(Clone, Copy)]
-pub(super) struct Worker<'a> {
+pub(super) struct Attempt<'a> {
     pub shared: &'a Shared,
     pub set: &'a PluginSet,
     pub watch: &'a Arc<Watch>,
 }
 
-impl<'a> Worker<'a> {
+impl<'a> Attempt<'a> {
     pub fn compiler(self) -> Compiler<'a> {
         Compiler { set: self.set, watch: self.watch }
     }
@@ -29,14 +29,14 @@ struct Job<T> {
     answer: Box<dyn Fn(Result<T, Error>) + Send + Sync>,
 }
 
-type Work<T> = dyn Fn(Worker<'_>) -> Result<T, Failure> + Send + Sync;
+type Work<T> = dyn Fn(Attempt<'_>) -> Result<T, Failure> + Send + Sync;
 
 /// Has a worker do `work`, and waits for it.
 pub(super) fn run<T: Send + 'static>(
     shared: &Arc<Shared>,
     workers: &Workers,
     priority: Priority,
-    work: impl Fn(Worker<'_>) -> Result<T, Failure> + Send + Sync + 'static,
+    work: impl Fn(Attempt<'_>) -> Result<T, Failure> + Send + Sync + 'static,
 ) -> Result<T, Error> {
     let (sender, receiver) = sync_channel(1);
     let answer = Box::new(move |result| drop(sender.try_send(result)));
@@ -48,7 +48,7 @@ impl Runtime {
     /// Runs `work` ahead of all background tasks, and waits for it.
     pub(super) fn run<T: Send + 'static>(
         &self,
-        work: impl Fn(Worker<'_>) -> Result<T, Failure> + Send + Sync + 'static,
+        work: impl Fn(Attempt<'_>) -> Result<T, Failure> + Send + Sync + 'static,
     ) -> Result<T, Error> {
         run(&self.shared, &self.workers, Priority::Urgent, work)
     }
@@ -58,7 +58,7 @@ impl Runtime {
         &self,
         priority: Priority,
         shader: &Shader,
-        work: impl Fn(Worker<'_>, &Shader) -> Result<(), Failure> + Send + Sync + 'static,
+        work: impl Fn(Attempt<'_>, &Shader) -> Result<(), Failure> + Send + Sync + 'static,
     ) {
         let (worked_on, named) = (shader.clone(), shader.clone());
         let answer = Box::new(move |result| match result {
@@ -66,7 +66,7 @@ impl Runtime {
             Err(error @ Error::Refused { .. }) => log::info!("shader {named}: {error}"),
             Err(error) => log::warn!("shader {named}: {error}"),
         });
-        let work = Box::new(move |worker: Worker<'_>| work(worker, &worked_on));
+        let work = Box::new(move |attempt: Attempt<'_>| work(attempt, &worked_on));
         self.workers.submit(Arc::new(Job { shared: self.shared.clone(), work, answer }), priority);
     }
 }
@@ -76,7 +76,7 @@ impl<T> Task for Job<T> {
         let plugins = &self.shared.plugins;
         let result = loop {
             let set = plugins.current();
-            match (self.work)(Worker { shared: &self.shared, set: &set, watch }) {
+            match (self.work)(Attempt { shared: &self.shared, set: &set, watch }) {
                 Ok(value) => break Ok(value),
                 Err(Failure::Abandoned) => return,
                 Err(Failure::Outdated) => {}

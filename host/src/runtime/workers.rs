@@ -11,8 +11,7 @@ use std::time::{Duration, Instant};
 
 use parking_lot::{Condvar, Mutex, MutexGuard};
 
-use super::float_state;
-use super::{Error, ThreadHook};
+use super::{Error, ThreadHook, float_state};
 use crate::compile::watch::{Call, Watch};
 use crate::plugins::Plugins;
 
@@ -84,14 +83,19 @@ pub struct Workers {
 }
 
 impl Workers {
-    pub fn start(count: usize, stall_limit: Duration, plugins: Plugins, hook: ThreadHook) -> Result<Arc<Self>, Error> {
+    pub fn start(
+        count: usize,
+        plugin_timeout: Duration,
+        plugins: Plugins,
+        hook: ThreadHook,
+    ) -> Result<Arc<Self>, Error> {
         let workers = Arc::new(Self {
             state: Mutex::default(),
             has_work: Condvar::new(),
             is_busy: Condvar::new(),
             is_idle: Condvar::new(),
             plugins,
-            stall_ticks: (stall_limit.div_duration_f64(TICK).ceil() as u32).saturating_add(1),
+            stall_ticks: (plugin_timeout.div_duration_f64(TICK).ceil() as u32).saturating_add(1),
             on_thread_start: hook,
         });
         let started = (|| {

@@ -6,8 +6,8 @@ use std::ffi::CStr;
 use ash::vk::{self, Handle, TaggedStructure};
 use hotshade_plugin_api::compile::Target;
 
+use super::Device;
 use super::features::Features;
-use crate::pipeline::Device;
 use crate::runtime::Error;
 
 /// Copies features from the structure that Vulkan had for them before they joined one of its versions.
@@ -19,27 +19,30 @@ macro_rules! promote {
     )*};
 }
 
-/// What shaders may use on a device, with `native` floats: its limits, and only the features that are enabled.
-///
-/// # Safety
-/// Each field of `device` is what it says, or null.
-pub unsafe fn target_of(device: &Device) -> Result<Target, Error> {
-    let pointers = [device.instance, device.physical_device].map(<*mut _>::cast_const);
-    if pointers.iter().chain([&device.get_instance_proc_addr, &device.create_info]).any(|pointer| pointer.is_null()) {
-        return Err(Error::Invalid("a handle or a pointer of the device is null".into()));
-    }
-    let physical = vk::PhysicalDevice::from_raw(device.physical_device as u64);
-    // SAFETY: the caller's promise.
-    unsafe {
-        let get_instance_proc_addr: vk::PFN_vkGetInstanceProcAddr = std::mem::transmute(device.get_instance_proc_addr);
-        let raw = vk::Instance::from_raw(device.instance as u64);
-        let instance = ash::Instance::load(&ash::StaticFn { get_instance_proc_addr }, raw);
-        let basics = instance.get_physical_device_properties(physical);
-        let version = basics.api_version.min(device.api_version);
-        if version < vk::API_VERSION_1_2 {
-            return Err(Error::Invalid("our shaders need an instance and a device with Vulkan 1.2".into()));
+impl Device {
+    /// What shaders may use on it, with `native` floats: its limits, and only the features that are enabled.
+    ///
+    /// # Safety
+    /// Each field is what it says, or null.
+    pub unsafe fn target(&self) -> Result<Target, Error> {
+        let pointers = [self.instance, self.physical_device].map(<*mut _>::cast_const);
+        if pointers.iter().chain([&self.get_instance_proc_addr, &self.create_info]).any(|pointer| pointer.is_null()) {
+            return Err(Error::Invalid("a handle or a pointer of the device is null".into()));
         }
-        Ok(enabled(&*device.create_info.cast(), version).describe(&instance, physical, &basics).0)
+        let physical = vk::PhysicalDevice::from_raw(self.physical_device as u64);
+        // SAFETY: the caller's promise.
+        unsafe {
+            let get_instance_proc_addr: vk::PFN_vkGetInstanceProcAddr =
+                std::mem::transmute(self.get_instance_proc_addr);
+            let raw = vk::Instance::from_raw(self.instance as u64);
+            let instance = ash::Instance::load(&ash::StaticFn { get_instance_proc_addr }, raw);
+            let basics = instance.get_physical_device_properties(physical);
+            let version = basics.api_version.min(self.api_version);
+            if version < vk::API_VERSION_1_2 {
+                return Err(Error::Invalid("our shaders need an instance and a device with Vulkan 1.2".into()));
+            }
+            Ok(enabled(&*self.create_info.cast(), version).describe(&instance, physical, &basics).0)
+        }
     }
 }
 

@@ -5,7 +5,7 @@ use std::alloc::{GlobalAlloc, System};
 use std::cell::Cell;
 use std::thread;
 
-use hotshade::executor::Memory;
+use hotshade::job::Memory;
 use hotshade::runtime::{Draw, Error, GuestMemory, Layout, Resolved, Schedule};
 
 use crate::fakes::{CALL, END, checksum};
@@ -120,7 +120,7 @@ fn code_that_cannot_be_read_is_an_error_with_its_address() {
     assert_eq!(needs(None, &[CALL, 0x500, END]), Some(0x500));
 
     let failed = emulator.register_at(CODE, None, &[], Schedule::Now, &mut |_, _: &mut [u8]| false);
-    assert_eq!(failed.unwrap_err(), Error::Memory { address: CODE });
+    assert!(matches!(failed, Err(Error::Memory { address: CODE, .. })));
     let endless = emulator.register_at(CODE, None, &[], Schedule::Now, &mut |_, _: &mut [u8]| true);
     let expected = "needs the code at 0x1100000, which lies past the program's size or cannot be read (toy)";
     assert_eq!(endless.unwrap_err().to_string(), expected);

@@ -46,7 +46,7 @@ fn a_wrong_result_is_traced_to_the_plugin_that_gave_it() {
 fn a_stalled_thread_is_replaced_and_those_that_waited_for_it_are_served() {
     for workers in [1, 3] {
         let (name, limit) = (format!("stall-{workers}"), Duration::from_secs(2));
-        let emulator = Emulator::start_with("", |config| (config.workers, config.stall_limit) = (workers, limit));
+        let emulator = Emulator::start_with("", |config| (config.workers, config.plugin_timeout) = (workers, limit));
         let shader = emulator.register(&[END], Schedule::Deferred).unwrap();
         emulator.swap(&format!("options.first.gate = '{name}'"));
         thread::scope(|scope| {
@@ -66,11 +66,11 @@ fn a_stalled_thread_is_replaced_and_those_that_waited_for_it_are_served() {
 fn a_stall_that_nothing_can_replace_fails_its_shader_once_and_the_runtime_goes_on() {
     let options = "backend = 'backend-spirv'\noptions.backend-spirv.gate = 'last'";
     let limit = Duration::from_secs(1);
-    let emulator = Emulator::start_with(options, |config| (config.workers, config.stall_limit) = (1, limit));
+    let emulator = Emulator::start_with(options, |config| (config.workers, config.plugin_timeout) = (1, limit));
     let shader = emulator.register(&[END], Schedule::Deferred).unwrap();
     for _ in 0..2 {
         let error = emulator.draw(&shader).unwrap_err();
-        assert!(matches!(&error, Error::Plugin { plugin: "backend-spirv", reason } if reason.contains("stalled")));
+        assert!(matches!(&error, Error::Plugin { plugin: "backend-spirv", reason, .. } if reason.contains("stalled")));
     }
     assert_eq!((Gate::named("last").arrivals(1).len(), emulator.runtime.plugins().swaps()), (1, 0));
     emulator.swap("");

@@ -4,7 +4,7 @@ use std::fs;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use hotshade::executor::Memory;
+use hotshade::job::Memory;
 use hotshade::plugins::Control;
 use hotshade::runtime::*;
 use hotshade_plugin_api::compile::{Register, Role, Target};
@@ -49,7 +49,7 @@ impl Emulator {
         fakes::link();
         let plugins = tempfile::tempdir().unwrap();
         fs::write(plugins.path().join("hotshade.toml"), Self::config(options)).unwrap();
-        let mut config = Config { workers: 2, stall_limit: PATIENCE, ..Config::default() };
+        let mut config = Config { workers: 2, plugin_timeout: PATIENCE, ..Config::default() };
         (config.plugins.dir, config.plugins.watch) = (Some(plugins.path().to_owned()), true);
         config.plugins.patience = PATIENCE;
         (config.cache.policy_wait, config.cache.policy_stall) = (PATIENCE, PATIENCE);

@@ -1,7 +1,7 @@
 //! Vertex and pixel stages, registered apart or together, with a frontend that takes IR text and a backend that spells
 //! out how each stage was linked.
 
-use hotshade::executor::Memory;
+use hotshade::job::Memory;
 use hotshade::runtime::{Code, Config, Draw, Error, Layout, Registration, Resolved, Runtime, Schedule, Shader, Stages};
 use hotshade_plugin_api::compile::*;
 use hotshade_plugin_api::ir::{Function, Interpolation, Stage};

@@ -10,12 +10,13 @@ use proc_macro::TokenStream;
 use xxhash_rust::xxh3::Xxh3;
 
 /// A `u128` that changes with the name or content of any file under `src`, or under the folder that it is given.
+/// Files and folders whose names begin with `tests` shape no output, and are left out.
 #[proc_macro]
 pub fn source_hash(folder: TokenStream) -> TokenStream {
     let folder = folder.to_string().replace('"', "");
     expand(|files| {
         let mut hasher = Xxh3::new();
-        for (name, path) in files.iter().filter(|(name, _)| name.starts_with(&folder)) {
+        for (name, path) in files.iter().filter(|(name, _)| name.starts_with(&folder) && !name.contains("/tests")) {
             let content = fs::read(path)?;
             hasher.update(format!("{name}\0{}\0", content.len()).as_bytes());
             hasher.update(&content);

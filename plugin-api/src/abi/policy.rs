@@ -64,7 +64,7 @@ impl Kind for dyn Policy {
     type Functions = PolicyFunctions;
 
     fn wrap(instance: Instance<PolicyFunctions>) -> Box<Self> {
-        Box::new(Caller { instance, panicked: Cell::new(false) })
+        Box::new(Caller { instance, panicked: Cell::new(false), given_state: Vec::new() })
     }
 }
 
@@ -72,6 +72,8 @@ impl Kind for dyn Policy {
 struct Caller {
     instance: Instance<PolicyFunctions>,
     panicked: Cell<bool>,
+    /// What it saves after a panic, so that its name loses nothing that was learnt before.
+    given_state: Vec<u8>,
 }
 
 impl Caller {
@@ -89,6 +91,7 @@ impl Policy for Caller {
     }
 
     fn start(&mut self, slot: Slot, saved: &[u8]) -> Interest {
+        self.given_state = saved.to_vec();
         // SAFETY: as in `serves`.
         self.call(|table, state| unsafe { (table.start)(state, slot, saved.into()) })
     }
@@ -100,6 +103,7 @@ impl Policy for Caller {
 
     fn save(&mut self) -> Vec<u8> {
         // SAFETY: as in `serves`.
-        self.call(|table, state| unsafe { (table.save)(state) }).into()
+        let saved = self.call(|table, state| unsafe { (table.save)(state) });
+        if self.panicked.get() { self.given_state.clone() } else { saved.into() }
     }
 }

@@ -34,6 +34,7 @@ impl BufferDescriptor {
     ///
     /// The format is left out unless the shader converts by it, so that fewer modules are made.
     #[inline]
+    #[doc(hidden)]
     pub fn shape(self, formatted: bool) -> BufferShape {
         let format_bits = if formatted { 0x7_FFFF } else { 0 };
         let (word1, word3) = (self.0[1] & 0xBFFF_0000, self.0[3] & (0x30E0_0000 | format_bits));

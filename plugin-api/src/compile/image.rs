@@ -75,6 +75,7 @@ pub struct ImageDescriptor(pub [u32; 8]);
 
 /// Where one level of one slice lies in the linear layout.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct LinearLevel {
     /// The guest address of its first row in slice 0.
     pub address: u64,
@@ -170,6 +171,7 @@ impl ImageDescriptor {
     /// What a module is specialised on when the plan's image `group` is this one and is used so. `None` if nothing
     /// is bound for it and it reads as zeros.
     #[inline]
+    #[doc(hidden)]
     pub fn shape(self, group: u32, used: ImageUse) -> Option<ImageShape> {
         let (dimension, format) = (self.dimension()?, ImageFormat::new(self.format_number())?);
         let is_storage = matches!(used, ImageUse::Stored | ImageUse::StoredByLevel);
@@ -199,6 +201,7 @@ impl ImageDescriptor {
 /// What a shader does with one of the plan's images. A descriptor that is used in two ways is two images.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
+#[doc(hidden)]
 pub enum ImageUse {
     /// It reads it through a sampler.
     Sampled,
@@ -243,6 +246,7 @@ impl ImageShape {
     pub const ONE_IS_FLOAT: u16 = 4;
 
     /// An image of floats, or of words if it is stored: what to assume where no descriptor is at hand.
+    #[doc(hidden)]
     pub fn assumed(group: u32, dimension: Dimension, used: ImageUse) -> Self {
         let word3 = (8 + u32::from(dimension.0)) << 28 | 0xFAC;
         let format = if matches!(used, ImageUse::Sampled | ImageUse::Fetched) { 56 } else { 20 };

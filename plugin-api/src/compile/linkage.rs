@@ -27,6 +27,7 @@ pub struct Varying {
 
 impl Varying {
     /// The parameter and the mode of the varying that an instruction of a pixel stage reads, if it reads one.
+    #[doc(hidden)]
     pub fn read_by(inst: &Inst, target: &Target) -> Option<(u8, Interpolation)> {
         let Attribute { parameter, mode, .. } = Attribute::from_bits(inst.immediate);
         match inst.op {

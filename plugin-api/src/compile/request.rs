@@ -7,7 +7,7 @@ use super::Target;
 use crate::open_enum::open_enum;
 
 open_enum! {
-    /// What a program is for.
+    /// What a program is for. Numbers from 0x10000 up are left to an emulator and its own frontend.
     Role(u32) {
         /// A compute shader.
         COMPUTE = 0 "compute",
@@ -23,6 +23,10 @@ open_enum! {
         HULL = 5 "hull",
         /// A tessellation evaluation shader.
         DOMAIN = 6 "domain",
+        /// A task shader.
+        TASK = 7 "task",
+        /// A mesh shader.
+        MESH = 8 "mesh",
     }
 }
 

@@ -83,6 +83,7 @@ impl SamplerDescriptor {
 
     /// What a module is specialised on when the plan's sampler `group` is this one.
     #[inline]
+    #[doc(hidden)]
     pub fn shape(self, group: u32) -> SamplerShape {
         SamplerShape { group, count: 1, flags: u32::from(self.is_unnormalized()) * SamplerShape::UNNORMALIZED }
     }

@@ -62,17 +62,6 @@ impl Function {
         }
     }
 
-    /// Updates the operands of every phi. A pass that has updated the rest in [`Flow::order`] ends with this.
-    pub fn update_phis(&mut self) {
-        for block in (0..self.block_count() as u32).map(Block) {
-            let mut next = self.first(block);
-            while let Some(phi) = next.filter(|value| self[*value].op == Op::PHI) {
-                self.update_operands(phi);
-                next = self.next(phi);
-            }
-        }
-    }
-
     /// The end of a chain of copies. The chain is shortened, so that many users cost no more than one.
     fn source_of(&mut self, copy: Value) -> Value {
         let mut source = copy;

@@ -33,7 +33,7 @@ pub mod testing;
 mod verify;
 
 pub use builder::Builder;
-pub use evaluate::evaluate;
+pub use evaluate::{evaluate, evaluate_in_lane};
 pub use function::{Block, Function, Inst, Property, Stage, Value};
 pub use immediate::{Access, Atomic, FloatMode, Formatted, Predicate, Scope};
 pub use interface::{Attribute, Input, Interpolation, Output, OutputKind};

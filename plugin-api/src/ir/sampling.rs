@@ -78,6 +78,7 @@ pub struct Sampling {
 
 /// The words of a sampling op's address, by what they mean.
 #[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
 pub struct Address<'a, T> {
     /// The packed texel offsets.
     pub offset: Option<T>,

@@ -3,67 +3,76 @@
 use abi_stable::StableAbi;
 use abi_stable::std_types::RVec;
 
+use crate::open_enum::open_enum;
+
 open_enum! {
     /// Which method of [`Advice`] made an item.
-    AdviceKind {
+    AdviceKind(u32) {
         /// [`Advice::evict`]; `target` is the index.
-        EVICT = 0,
+        EVICT = 0 "evict",
         /// [`Advice::release`]; `target` is the index.
-        RELEASE = 1,
+        RELEASE = 1 "release",
         /// [`Advice::keep`]; `target` is the index.
-        KEEP = 2,
+        KEEP = 2 "keep",
         /// [`Advice::prefetch`]; `target` is the id.
-        PREFETCH = 3,
+        PREFETCH = 3 "prefetch",
         /// [`Advice::cancel_prefetches`].
-        CANCEL_PREFETCHES = 4,
+        CANCEL_PREFETCHES = 4 "cancel-prefetches",
         /// [`Advice::load_as_view`]; `target` is the kind, and `value` 0 or 1.
-        LOAD_AS_VIEW = 5,
+        LOAD_AS_VIEW = 5 "load-as-view",
         /// [`Advice::prepare`]; `target` is the index, and `value` the [`When`].
-        PREPARE = 6,
+        PREPARE = 6 "prepare",
         /// One pack of an [`Advice::merge`]; `target` is its id, and `value` the number of packs still to follow.
-        MERGE = 7,
+        MERGE = 7 "merge",
         /// [`Advice::drop_pack`]; `target` is its id.
-        DROP_PACK = 8,
+        DROP_PACK = 8 "drop-pack",
         /// [`Advice::flush`].
-        FLUSH = 9,
+        FLUSH = 9 "flush",
         /// [`Advice::flush_after`]; `target` is the delay, or `u64::MAX`.
-        FLUSH_AFTER = 10,
+        FLUSH_AFTER = 10 "flush-after",
         /// [`Advice::wake_at`]; `target` is the time.
-        WAKE_AT = 11,
+        WAKE_AT = 11 "wake-at",
         /// [`Advice::drop_unused`]; `target` is the time.
-        DROP_UNUSED = 12,
+        DROP_UNUSED = 12 "drop-unused",
+    }
+}
+
+impl AdviceKind {
+    /// Whether an item's `target` is an entry's index.
+    pub fn names_an_index(self) -> bool {
+        matches!(self, Self::EVICT | Self::RELEASE | Self::KEEP | Self::PREPARE)
     }
 }
 
 open_enum! {
     /// When a registered entry is loaded or built.
-    When {
+    When(u32) {
         /// Before the registration returns. This holds for entries that get no advice.
-        NOW = 0,
+        NOW = 0 "now",
         /// Soon, on another thread.
-        BACKGROUND = 1,
+        BACKGROUND = 1 "background",
         /// When the title first needs it.
-        ON_USE = 2,
+        ON_USE = 2 "on-use",
     }
 }
 
 open_enum! {
     /// Why advice was not followed.
-    Refusal {
+    Refusal(u32) {
         /// It names nothing that exists, or is not for this slot to give. A correct policy never earns this.
-        INVALID = 0,
+        INVALID = 0 "invalid",
         /// The entry is pinned. Its holders are asked to let go, and [`UNPINNED`](super::EventKind::UNPINNED) follows.
-        PINNED = 1,
+        PINNED = 1 "pinned",
         /// The entry's write has not landed.
-        UNWRITTEN = 2,
+        UNWRITTEN = 2 "unwritten",
         /// The entry is not on disk.
-        NOT_STORED = 3,
+        NOT_STORED = 3 "not-stored",
         /// The entry does not fit in the budget, or too many prefetches are waiting.
-        NO_ROOM = 4,
+        NO_ROOM = 4 "no-room",
         /// The pack is being written or merged, or has gone.
-        BUSY = 5,
+        BUSY = 5 "busy",
         /// The pack still holds live entries.
-        LIVE = 6,
+        LIVE = 6 "live",
     }
 }
 
@@ -100,8 +109,8 @@ impl Advice {
         self.add(AdviceKind::KEEP, index.into(), 0);
     }
 
-    /// Loads a stored entry ahead of its use. It is named by id, since this session may not have met it yet.
-    /// Slots: `prepare`, `residency`.
+    /// Loads a stored entry ahead of its use. It is named by id, since this session may not have met it yet. Asking
+    /// again for one that is waiting does nothing. Slots: `prepare`, `residency`.
     pub fn prefetch(&mut self, id: u64) {
         self.add(AdviceKind::PREFETCH, id, 0);
     }

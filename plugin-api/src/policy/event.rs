@@ -2,56 +2,58 @@
 
 use abi_stable::StableAbi;
 
+use crate::open_enum::open_enum;
+
 open_enum! {
     /// What happened. Where a line names no `value`, it is zero.
-    EventKind {
+    EventKind(u32) {
         /// The entry was known before this policy started. These come first, resident ones least recently used first.
-        PRESENT = 0,
+        PRESENT = 0 "present",
         /// The policy is primed and in its slot. `value` is 1 at the start of a session, and 0 after a swap.
-        STARTED = 1,
+        STARTED = 1 "started",
         /// The title announced the entry, and may never use it.
-        REGISTERED = 2,
+        REGISTERED = 2 "registered",
         /// A question for the `prepare` slot: the last `value` [`REGISTERED`](Self::REGISTERED) events are one
         /// registration, which waits for [`Advice::prepare`](super::Advice::prepare).
-        PREPARE = 3,
+        PREPARE = 3 "prepare",
         /// The title needed the entry, `value` times. These were hits if the entry is resident.
-        USED = 4,
+        USED = 4 "used",
         /// The entry was built, or handed over by the host, and is resident.
-        BUILT = 5,
+        BUILT = 5 "built",
         /// The entry was read from disk, in `value` microseconds, and is resident.
-        LOADED = 6,
+        LOADED = 6 "loaded",
         /// A prefetch finished, and the entry is resident.
-        PREFETCHED = 7,
+        PREFETCHED = 7 "prefetched",
         /// The entry left memory.
-        EVICTED = 8,
+        EVICTED = 8 "evicted",
         /// The host withdrew the entry.
-        REMOVED = 9,
+        REMOVED = 9 "removed",
         /// The entry's write landed.
-        STORED = 10,
+        STORED = 10 "stored",
         /// The entry's write failed. It stays queued, and is tried again.
-        WRITE_FAILED = 11,
+        WRITE_FAILED = 11 "write-failed",
         /// The last pin is gone from an entry that could not be evicted because of it.
-        UNPINNED = 12,
+        UNPINNED = 12 "unpinned",
         /// Advice was not followed. `detail` is its [`AdviceKind`](super::AdviceKind), and `value` the
         /// [`Refusal`](super::Refusal). `entry.id` is the id it named, of an entry or of a pack.
-        REFUSED = 13,
+        REFUSED = 13 "refused",
         /// A question for the `residency` slot: which entries go, to free `value` bytes? `entry` is the one that needs
         /// the room, if any. Least recently used entries make up any shortfall.
-        NEED_ROOM = 14,
+        NEED_ROOM = 14 "need-room",
         /// A frame was presented. `value` counts them.
-        FRAME = 15,
+        FRAME = 15 "frame",
         /// The time asked for with [`Advice::wake_at`](super::Advice::wake_at) has come.
-        WAKE = 16,
+        WAKE = 16 "wake",
         /// The host changed the memory budget to `value` bytes, as it does under memory pressure.
-        BUDGET_CHANGED = 17,
+        BUDGET_CHANGED = 17 "budget-changed",
         /// The host began to build ahead in bulk.
-        PREWARM_STARTED = 18,
+        PREWARM_STARTED = 18 "prewarm-started",
         /// The prewarm finished or was cancelled.
-        PREWARM_ENDED = 19,
+        PREWARM_ENDED = 19 "prewarm-ended",
         /// [`View::packs`](super::View::packs) changed. The first one says that the folder has been read.
-        PACKS_CHANGED = 20,
+        PACKS_CHANGED = 20 "packs-changed",
         /// The session is about to end.
-        ENDING = 21,
+        ENDING = 21 "ending",
     }
 }
 
@@ -73,10 +75,8 @@ impl EntryFlags {
     pub const USED: Self = Self(1 << 4);
     /// Announced by a registration in this session.
     pub const REGISTERED: Self = Self(1 << 5);
-    /// Being prefetched.
-    pub const FETCHING: Self = Self(1 << 6);
     /// To be evicted as soon as that is safe.
-    pub const RELEASED: Self = Self(1 << 7);
+    pub const RELEASED: Self = Self(1 << 6);
 }
 
 /// The ledger's row for an entry, as it was just after an event.

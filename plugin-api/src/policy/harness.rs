@@ -53,7 +53,7 @@ impl<P: Policy> Harness<P> {
     /// Starts a session. `state` is what an earlier one [saved](Self::end), or empty.
     #[track_caller]
     pub fn start(mut policy: P, slot: Slot, state: &[u8]) -> Self {
-        assert!(policy.serves(slot), "the policy does not serve the {} slot", slot.name());
+        assert!(policy.serves(slot), "the policy does not serve the {slot} slot");
         let (interest, kinds) = (policy.start(slot, state), ["plan", "spirv", "module", "pipeline"].map(String::from));
         let (entries, packs, batch, advice) = Default::default();
         let kinds = kinds.into();
@@ -100,7 +100,7 @@ impl<P: Policy> Harness<P> {
             EventKind::REGISTERED => (F::REGISTERED.0, 0),
             EventKind::USED => (F::USED.0, 0),
             EventKind::BUILT if !self.entry(index).is(F::TRANSIENT) => (F::RESIDENT.0 | F::QUEUED.0, 0),
-            EventKind::BUILT | EventKind::LOADED | EventKind::PREFETCHED => (F::RESIDENT.0, F::FETCHING.0),
+            EventKind::BUILT | EventKind::LOADED | EventKind::PREFETCHED => (F::RESIDENT.0, 0),
             EventKind::STORED => (F::STORED.0, F::QUEUED.0),
             EventKind::EVICTED => (0, F::RESIDENT.0 | F::RELEASED.0),
             EventKind::REMOVED => (0, F::RESIDENT.0 | F::STORED.0 | F::QUEUED.0),
@@ -180,11 +180,7 @@ impl<P: Policy> Harness<P> {
         let view = View::new(self.now_us, memory, &kinds, &self.packs);
         self.policy.advise(&std::mem::take(&mut self.batch), &view, &mut advice);
         for item in advice.items() {
-            let by_index = [AdviceKind::EVICT, AdviceKind::RELEASE, AdviceKind::KEEP, AdviceKind::PREPARE];
-            assert!(
-                !by_index.contains(&item.kind) || item.target < self.entries.len() as u64,
-                "{item:?} names no entry"
-            );
+            assert!(!item.kind.names_an_index() || item.target < self.entries.len() as u64, "{item:?} names no entry");
         }
         self.advice.extend(advice.items());
     }

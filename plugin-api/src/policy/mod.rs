@@ -30,29 +30,6 @@
 //! Every type here is plain data with a frozen layout. The vocabulary grows by new integers, and a policy is sent
 //! only the events it asked for.
 
-/// Declares an integer that names one of an open set, and prints as that name.
-macro_rules! open_enum {
-    ($(#[$doc:meta])* $name:ident { $($(#[$item_doc:meta])* $item:ident = $value:literal,)* }) => {
-        $(#[$doc])*
-        #[repr(transparent)]
-        #[derive(Clone, Copy, Default, PartialEq, Eq, Hash, abi_stable::StableAbi)]
-        pub struct $name(pub u32);
-
-        impl $name {
-            $($(#[$item_doc])* pub const $item: Self = Self($value);)*
-        }
-
-        impl std::fmt::Debug for $name {
-            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-                match self.0 {
-                    $($value => f.write_str(stringify!($item)),)*
-                    other => write!(f, "{}({other})", stringify!($name)),
-                }
-            }
-        }
-    };
-}
-
 mod advice;
 mod event;
 mod harness;
@@ -65,26 +42,24 @@ pub use harness::Harness;
 pub use recency::Recency;
 pub use view::{Memory, Pack, PackFlags, View};
 
+use crate::open_enum::open_enum;
+
 open_enum! {
     /// One of the questions that a cache leaves to a policy.
-    Slot {
+    Slot(u32) {
         /// What is built, loaded and kept at registration, and when?
-        PREPARE = 0,
+        PREPARE = 0 "prepare",
         /// What stays in memory, as bytes or as a view, and what is fetched ahead?
-        RESIDENCY = 1,
+        RESIDENCY = 1 "residency",
         /// Which packs are merged or dropped, and when?
-        COMPACTION = 2,
+        COMPACTION = 2 "compaction",
     }
 }
 
 impl Slot {
     /// Every slot, in the order of their numbers.
+    #[doc(hidden)]
     pub const ALL: [Slot; 3] = [Slot::PREPARE, Slot::RESIDENCY, Slot::COMPACTION];
-
-    /// The slot's name in configuration files and reports.
-    pub fn name(self) -> &'static str {
-        ["prepare", "residency", "compaction"].get(self.0 as usize).unwrap_or(&"unknown")
-    }
 }
 
 /// Advises a cache. One instance fills one slot.

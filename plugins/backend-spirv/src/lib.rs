@@ -2,12 +2,12 @@
 //!
 //! A compile does all the work that needs IR:
 //!
-//! 1. [`mapping`] chooses how a wave is laid over the host's invocations.
-//! 2. [`structure`] nests the control flow.
-//! 3. [`emit`] writes the body of `main`. For each memory access, sample and export, and each operation that is long to
-//!    spell, it writes a call to a [`routine`].
+//! 1. `mapping` chooses how a wave is laid over the host's invocations.
+//! 2. `structure` nests the control flow.
+//! 3. `emit` writes the body of `main`. For each memory access, sample and export, and each operation that is long to
+//!    spell, it writes a call to a `routine`.
 //!
-//! The result, [`prepared`], knows no binding, location, stride or format. At a draw, [`link`] writes the routines to
+//! The result, `prepared`, knows no binding, location, stride or format. At a draw, `link` writes the routines to
 //! fit those and joins the parts. So a new layout or format needs no IR, and a guest instruction stays a few words long
 //! however many rules it has to follow. Drivers inline the calls.
 

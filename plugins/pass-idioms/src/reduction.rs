@@ -4,7 +4,7 @@
 //! DPP, permutes and swizzles in many orders, so they are not matched by their spelling. The lanes that the read one
 //! depends on are traced back, step by step, until they are all the wave's. Floats are left alone, since order counts.
 
-use hotshade_plugin_api::ir::{Atomic, Function, Op, Value, evaluate};
+use hotshade_plugin_api::ir::{Atomic, Function, Op, Value, evaluate_in_lane};
 
 /// A reduction of 64 lanes takes six steps, and some have one to spare.
 const MAX_STEPS: usize = 8;
@@ -31,7 +31,7 @@ fn trace(function: &Function, read_lane: Value) -> Option<(Atomic, Value)> {
         let before = lanes;
         for lane in (0..size).filter(|lane| before >> lane & 1 != 0) {
             let other = match *function.operands(moved) {
-                [_, other] => in_lane(function, other, lane, &mut { EFFORT })? % size,
+                [_, other] => evaluate_in_lane(function, other, lane as u32, EFFORT)? % size,
                 _ => lane & !3 | function[moved].immediate >> (2 * (lane % 4)) & 3,
             };
             let other = 1 << other;
@@ -46,21 +46,4 @@ fn trace(function: &Function, read_lane: Value) -> Option<(Atomic, Value)> {
         value = source;
     }
     None
-}
-
-/// A value in one lane, if it follows from the lane's number alone.
-fn in_lane(function: &Function, value: Value, lane: u64, effort: &mut u32) -> Option<u64> {
-    *effort = effort.checked_sub(1)?;
-    let (inst, operands) = (&function[value], function.operands(value));
-    match inst.op {
-        Op::CONST => Some(inst.immediate),
-        Op::LANE_ID => Some(lane),
-        _ => {
-            let mut bits = [0; 3];
-            for (bits, operand) in bits.iter_mut().zip(operands) {
-                *bits = in_lane(function, *operand, lane, effort)?;
-            }
-            evaluate(inst.op, function[*operands.first()?].ty, inst.immediate, bits.get(..operands.len())?)
-        }
-    }
 }

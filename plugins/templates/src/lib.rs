@@ -1,6 +1,6 @@
 //! What `hotshade plugin new` writes: a working plugin of each kind, beside a copy of `plugin-api`.
 
-use hotshade_plugin_api::builtin::SOURCE_FILES;
+use hotshade_plugin_api::builtin::{SOURCE_FILES, VERSION};
 
 /// The starting point for one kind of plugin.
 pub struct Template {
@@ -39,7 +39,7 @@ impl Template {
     /// The path and content of each file of a crate whose plugin is called `name`, which must be a valid name.
     pub fn files(&self, name: &str) -> Vec<(String, Vec<u8>)> {
         let manifest = include_str!("plugin.toml.in").replace("@package@", &package_name(name));
-        let api_manifest = include_str!("plugin-api.toml.in").replace("@version@", env!("CARGO_PKG_VERSION"));
+        let api_manifest = include_str!("plugin-api.toml.in").replace("@version@", VERSION);
         let own = [
             ("Cargo.toml", manifest.replace("@about@", self.about)),
             (".gitignore", "/target\n".to_owned()),

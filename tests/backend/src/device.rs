@@ -5,9 +5,10 @@ use std::process::{Command, Stdio};
 use std::sync::{LazyLock, Mutex, MutexGuard, Once, PoisonError};
 use std::time::Duration;
 
-use hotshade::executor::{self, DrawCall, DrawTarget, Executor, Memory};
+use hotshade::executor::gpu::{self, DeviceExecutor, Settings};
+use hotshade::executor::{self, Executor};
+use hotshade::job::{DrawCall, DrawTarget, Memory};
 use hotshade::runtime::{Code, Config, Draw, Layout, Registration, Resolved, Runtime, Schedule, Shader, Stages};
-use hotshade::vulkan::{self, DeviceExecutor, Settings};
 use hotshade_plugin_api::compile::*;
 use hotshade_plugin_api::ir::{Function, Stage};
 use hotshade_plugin_api::{Options, Plugin};
@@ -70,7 +71,7 @@ impl Rig {
     fn new(case: &Case, setup: Setup<'_>) -> Self {
         // With several instances coming and going at once, Debian 12's loader and layer crashed on an NVIDIA driver.
         static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
-        static IS_GPU: LazyLock<bool> = LazyLock::new(|| vulkan::device("").is_ok_and(|it| it.kind != "cpu"));
+        static IS_GPU: LazyLock<bool> = LazyLock::new(|| gpu::device("").is_ok_and(|it| it.kind != "cpu"));
         let turn = IS_GPU.then(|| ONE_AT_A_TIME.lock().unwrap_or_else(PoisonError::into_inner));
         static LINK: Once = Once::new();
         LINK.call_once(|| {
@@ -81,7 +82,7 @@ impl Rig {
         let config =
             format!("frontend = 'ir-text'\npasses = []\noptions.backend-spirv.one-lane = {}\n", setup.one_lane);
         std::fs::write(plugins.path().join("hotshade.toml"), config).unwrap();
-        let mut config = Config { workers: 1, stall_limit: PATIENCE, ..Config::default() };
+        let mut config = Config { workers: 1, plugin_timeout: PATIENCE, ..Config::default() };
         (config.plugins.dir, config.plugins.watch) = (Some(plugins.path().to_owned()), false);
         let runtime = Runtime::new(config).unwrap();
 

@@ -208,17 +208,21 @@ pub fn interrupt(process: &Child) {
     }
 }
 
-/// Runs the manual's example.
+/// The manual's examples in Rust.
 #[cfg(doctest)]
-#[doc = include_str!("../../../docs/embedding.md")]
-struct Embedding;
+mod manual {
+    #[doc = include_str!("../../../docs/cache.md")]
+    struct Cache;
 
-/// Runs the example of the cache's page.
-#[cfg(doctest)]
-#[doc = include_str!("../../../docs/cache.md")]
-struct CachePage;
+    #[doc = include_str!("../../../docs/embedding.md")]
+    struct Embedding;
 
-/// And that of `docs/pipelines.md` compiles.
-#[cfg(doctest)]
-#[doc = include_str!("../../../docs/pipelines.md")]
-struct PipelinesPage;
+    #[doc = include_str!("../../../docs/pipelines.md")]
+    struct Pipelines;
+
+    #[doc = include_str!("../../../docs/plugins.md")]
+    struct Plugins;
+
+    #[doc = include_str!("../../../docs/policies.md")]
+    struct Policies;
+}

@@ -11,6 +11,10 @@ CASE(kinds_have_versions_and_keys_are_any_bytes) {
     OK(hotshade_cache_make_key(runtime, plan, (hotshade_bytes[]){{"a", 1}, {"\0c", 2}}, 2, &early_cut));
     OK(hotshade_cache_make_key(runtime, plan, (hotshade_bytes[]){{"a\0", 2}, {"c", 1}}, 2, &late_cut));
     CHECK(early_cut.hash[0] != late_cut.hash[0]);
+    // A key may be derived from another in place.
+    OK(hotshade_cache_make_key(runtime, spirv, &(hotshade_bytes){early_cut.hash, 16}, 1, &early_cut));
+    OK(hotshade_cache_make_key(runtime, spirv, &(hotshade_bytes){late_cut.hash, 16}, 1, &late_cut));
+    CHECK(early_cut.hash[0] != late_cut.hash[0]);
     use(runtime, plan, 1, 0);
     EQUAL(look_up(runtime, key_of(runtime, spirv, 1), 0), HOTSHADE_MISS);
     use(runtime, spirv, 1, 0);
@@ -35,7 +39,7 @@ typedef struct {
     hotshade_runtime runtime;
     hotshade_key keys[2];
     atomic_int callers, builds;
-    enum { SUCCEED, FAIL, PUT_NOTHING, PUT_BADLY } behaviour;
+    enum { SUCCEED, DECLINE, FAIL, PUT_NOTHING, PUT_BADLY } behaviour;
 } Compile;
 
 static hotshade_status build_both(void *user, const hotshade_key *wanted, hotshade_transaction transaction) {
@@ -51,7 +55,7 @@ static hotshade_status build_both(void *user, const hotshade_key *wanted, hotsha
         EQUAL(hotshade_transaction_put(transaction, NULL), HOTSHADE_INVALID);
     }
     EVENTUALLY(compile->behaviour != SUCCEED || compile->callers == 4);
-    return compile->behaviour == FAIL ? HOTSHADE_UNSUPPORTED : HOTSHADE_OK;
+    return compile->behaviour == DECLINE ? HOTSHADE_UNSUPPORTED : compile->behaviour == FAIL ? -100 : HOTSHADE_OK;
 }
 
 static hotshade_status get_one(Compile *compile, int index, hotshade_entry *entry) {
@@ -73,8 +77,10 @@ CASE(one_build_publishes_a_group_or_nothing_and_serves_all_its_callers) {
     compile.keys[0] = key_of(compile.runtime, define(compile.runtime, "plan", 1), 9);
     compile.keys[1] = key_of(compile.runtime, define(compile.runtime, "spirv", 1), 9);
     compile.keys[1].group = compile.keys[0].group;
-    for (compile.behaviour = FAIL; compile.behaviour <= PUT_BADLY; compile.behaviour++) {
-        EQUAL(get_one(&compile, 0, &(hotshade_entry){0}), HOTSHADE_NOT_BUILT);
+    for (compile.behaviour = DECLINE; compile.behaviour <= PUT_BADLY; compile.behaviour++) {
+        hotshade_entry entry = {77};
+        EQUAL(get_one(&compile, 0, &entry), compile.behaviour == DECLINE ? HOTSHADE_UNSUPPORTED : HOTSHADE_NOT_BUILT);
+        EQUAL(entry.id, 0);
         EQUAL(look_up(compile.runtime, compile.keys[1], 0), HOTSHADE_MISS);
     }
     compile.behaviour = SUCCEED, compile.builds = 0;

@@ -5,7 +5,7 @@
 hotshade_runtime start(hotshade_runtime_config config, const char *settings) {
     config.size = sizeof config;
     // A busy machine must not look like a slow plugin.
-    config.policy_wait_ms = config.stall_limit_ms = PATIENCE_MS;
+    config.policy_wait_ms = config.plugin_timeout_ms = PATIENCE_MS;
     if (settings) {
         make_folder(config.plugin_dir = "plugins");
         write_file("plugins/hotshade.toml", settings);

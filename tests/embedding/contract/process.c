@@ -164,7 +164,7 @@ CASE(a_flush_is_enough_and_an_exit_waits_for_nothing) {
 
     // The threads of this one are as good as gone, and those of the first are still running.
     hotshade_runtime_config config =
-        SIZED(hotshade_runtime_config, .on_thread_start = never_return, .stall_limit_ms = 1);
+        SIZED(hotshade_runtime_config, .on_thread_start = never_return, .plugin_timeout_ms = 1);
     OK(hotshade_runtime_create(&config, &left_running, NULL));
     atexit(release_at_exit);
 }

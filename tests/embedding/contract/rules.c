@@ -103,23 +103,22 @@ CASE(a_null_stale_or_foreign_handle_is_an_error_that_the_log_explains) {
     EQUAL(logged("\n"), lines);
 }
 
-CASE(structs_of_an_earlier_or_a_later_version_work) {
+CASE(structs_of_a_later_version_work_and_sizes_that_no_version_had_do_not) {
     EQUAL(hotshade_get_api_version(), HOTSHADE_API_VERSION);
     hotshade_runtime runtime;
     hotshade_error error = SIZED(hotshade_error);
-    hotshade_runtime_config earlier;
-    memset(&earlier, 0xFF, sizeof earlier);
-    earlier.size = offsetof(hotshade_runtime_config, plugin_dir);
-    earlier.cache_dir = "cache";
-    OK(hotshade_runtime_create(&earlier, &runtime, NULL));
+    hotshade_runtime_config config = {.size = sizeof &config, .cache_dir = "cache"};
+    EQUAL(hotshade_runtime_create(&config, &runtime, NULL), HOTSHADE_INVALID);
+    config.size = sizeof config;
+    OK(hotshade_runtime_create(&config, &runtime, NULL));
     OK(hotshade_runtime_end_frame(runtime));
 
     struct {
         hotshade_runtime_counters known;
         uint64_t added;
-    } out = {{.size = offsetof(hotshade_runtime_counters, hits), .hits = 77}, 78};
+    } out = {{.size = sizeof out.known, .hits = 77}, 78};
     OK(hotshade_runtime_get_counters(runtime, &out.known));
-    CHECK(out.known.frames == 1 && out.known.hits == 77 && out.added == 78);
+    CHECK(out.known.frames == 1 && out.known.hits == 0 && out.added == 78);
     out.known.size = sizeof out;
     OK(hotshade_runtime_get_counters(runtime, &out.known));
     CHECK(out.known.size == sizeof out && out.known.hits == 0 && out.added == 0);

@@ -6,7 +6,7 @@ use super::Simulation;
 use crate::config::PolicyFault;
 use crate::counters::Miss;
 use crate::ledger::decide::World;
-use crate::ledger::{Batch, flag};
+use crate::ledger::{catch_panic, flag};
 use crate::model::packs::Packs;
 
 /// A policy that goes on merging what it has just merged is told of that only so often.
@@ -59,7 +59,7 @@ impl Simulation {
             }
             self.ledger.vacate(slot);
             let Some((name, mut policy)) = self.policies[slot.0 as usize].take() else { return Vec::new() };
-            Batch::guard(|| policy.save()).unwrap_or_else(|reason| {
+            catch_panic(|| policy.save()).unwrap_or_else(|reason| {
                 self.fault.get_or_insert(PolicyFault { slot, name, reason });
                 Vec::new()
             })

@@ -24,7 +24,10 @@ pub struct hotshade_bytes {
 ///
 /// # Safety
 /// It is `repr(C)` with no padding, its first field is its size as a `usize`, and zero is valid for every field.
-pub unsafe trait Versioned: Sized {}
+pub unsafe trait Versioned: Sized {
+    /// Its size when it was first released. A struct that gains a field states it.
+    const FIRST_SIZE: usize = size_of::<Self>();
+}
 
 /// The host's own pointer, which only its callbacks look at.
 #[derive(Clone, Copy)]
@@ -51,7 +54,7 @@ fn non_null<T>(pointer: *const T, name: &str) -> Outcome<NonNull<T>> {
 unsafe fn stated_size<T: Versioned>(pointer: *const T, name: &str) -> Outcome<usize> {
     // SAFETY: the caller's promise.
     let size = unsafe { non_null(pointer, name)?.cast::<usize>().read_unaligned() };
-    if (1..=MAX_STRUCT_BYTES).contains(&size) && size.is_multiple_of(size_of::<usize>()) {
+    if (T::FIRST_SIZE..=MAX_STRUCT_BYTES).contains(&size) && size.is_multiple_of(size_of::<usize>()) {
         return Ok(size);
     }
     Err(Failure::invalid(format!("{name} has a size of {size}; set that field to the size of the struct")))
@@ -153,15 +156,13 @@ pub struct Out<T> {
 }
 
 impl<T> Out<T> {
-    /// For a number, a key or a handle. It is zero until it is written.
+    /// For a number, a key or a handle. It becomes zero if it is not written, but only at the end, since an input may
+    /// lie in the same place.
     ///
     /// # Safety
     /// `pointer` is null, or writable while the result lives.
     pub unsafe fn plain(pointer: *mut T, name: &str) -> Outcome<Self> {
-        let pointer = non_null(pointer, name)?;
-        // SAFETY: the caller's promise.
-        unsafe { pointer.cast::<u8>().write_bytes(0, size_of::<T>()) };
-        Ok(Self { pointer, size: None })
+        Ok(Self { pointer: non_null(pointer, name)?, size: None })
     }
 
     /// # Safety
@@ -184,5 +185,44 @@ impl<T> Out<T> {
             to.add(known).write_bytes(0, size - known);
             self.size.inspect(|&size| to.cast::<usize>().write_unaligned(size));
         }
+        std::mem::forget(self);
+    }
+}
+
+impl<T> Drop for Out<T> {
+    fn drop(&mut self) {
+        if self.size.is_none() {
+            // SAFETY: the promise that made `self`.
+            unsafe { self.pointer.cast::<u8>().write_bytes(0, size_of::<T>()) };
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[repr(C)]
+    struct Grown {
+        size: usize,
+        first: u64,
+        added: u64,
+    }
+
+    // SAFETY: it has only numbers, and begins with its size.
+    unsafe impl Versioned for Grown {
+        const FIRST_SIZE: usize = 16;
+    }
+
+    #[test]
+    fn a_caller_from_before_a_field_was_added_is_neither_read_nor_written_past_its_size() {
+        let mut old = Grown { size: 16, first: 1, added: 77 };
+        // SAFETY: the struct is as large as it says.
+        unsafe {
+            let read = sized(&raw const old, "old").ok().unwrap();
+            assert_eq!((read.first, read.added), (1, 0));
+            Out::sized(&raw mut old, "old").ok().unwrap().write(Grown { size: 0, first: 2, added: 3 });
+        }
+        assert_eq!((old.size, old.first, old.added), (16, 2, 77));
     }
 }

@@ -146,7 +146,7 @@ impl From<Error> for Failure {
                 };
                 Self { address: refusal.address().unwrap_or(0), offset: refusal.offset(), ..with(status) }
             }
-            &Error::Memory { address } => Self { address, ..with(HOTSHADE_NEEDS_CODE) },
+            &Error::Memory { address, .. } => Self { address, ..with(HOTSHADE_NEEDS_CODE) },
             &Error::Driver { result, .. } => Self { vk_result: result, ..with(HOTSHADE_DRIVER) },
             Error::Invalid(_) => with(HOTSHADE_INVALID),
             Error::Plugin { .. } | Error::NoPlugin(_) => with(HOTSHADE_NO_PLUGIN),

@@ -31,8 +31,9 @@ pub struct hotshade_entry {
 }
 
 /// Builds the entry for `key`, and puts it into `transaction` with whatever else the same compile makes. Anything but
-/// `HOTSHADE_OK` publishes nothing. Both arguments live until it returns. It runs on the thread that asked, with no
-/// lock of ours held, and may call hotshade.
+/// `HOTSHADE_OK` publishes nothing: the caller then gets an ordinary result as it is, and `HOTSHADE_NOT_BUILT` for a
+/// failure. Both arguments live until it returns. It runs on the thread that asked, with no lock of ours held, and may
+/// call hotshade, but not to build its own key or lead.
 pub type hotshade_build_fn = Option<
     unsafe extern "C" fn(
         user: *mut c_void,
@@ -54,7 +55,8 @@ pub struct hotshade_fetch {
     /// The entry.
     pub key: hotshade_key,
     /// Called if it is neither in memory nor stored. Other callers wait for that one build; if it fails, the next of
-    /// them runs its own. With none, the call gives `HOTSHADE_MISS`.
+    /// them runs its own. That wait blocks the thread, and with it any fiber that needs the thread. With none, the call
+    /// waits for no build, and gives `HOTSHADE_MISS`.
     pub build: hotshade_build_fn,
     /// Passed to it.
     pub user: *mut c_void,
@@ -114,7 +116,7 @@ unsafe fn get(runtime: hotshade_runtime, cache: &Cache, request: &hotshade_fetch
         None => fetch.get(),
         Some(build) => {
             // SAFETY: the caller's promise.
-            let build = |lent| unsafe { build(request.user, &raw const request.key, lent) } == HOTSHADE_OK;
+            let build = |lent| unsafe { build(request.user, &raw const request.key, lent) };
             let built = fetch.or_build(|transaction| transactions::lend(runtime, transaction, build));
             Some(built.map_err(|error| match error {
                 BuildError::Failed(failure) => failure,
@@ -224,8 +226,12 @@ extern "C" fn hotshade_cache_set_memory_budget(runtime: hotshade_runtime, bytes:
 /// Thread: any.
 #[unsafe(no_mangle)]
 extern "C" fn hotshade_cache_set_prewarming(runtime: hotshade_runtime, is_prewarming: bool) -> hotshade_status {
-    call_on("hotshade_cache_set_prewarming", runtime, |runtime| {
-        runtime.cache().set_prewarming(is_prewarming);
+    call("hotshade_cache_set_prewarming", || {
+        let host = RUNTIMES.get(runtime.id)?;
+        // The new one begins before the old one ends, and that ends with no lock held.
+        let new = is_prewarming.then(|| host.runtime.cache().begin_prewarming());
+        let old = std::mem::replace(&mut *host.prewarming.lock(), new);
+        drop(old);
         Ok(())
     })
 }

@@ -60,12 +60,13 @@ impl Draft {
 pub fn lend(
     owner: hotshade_runtime,
     transaction: &mut hotshade_cache::Transaction<'_>,
-    build: impl FnOnce(hotshade_transaction) -> bool,
+    build: impl FnOnce(hotshade_transaction) -> hotshade_status,
 ) -> Outcome {
     let lent = Draft::begin(owner, true)?;
-    let has_succeeded = build(lent);
+    let status = build(lent);
     let draft = TRANSACTIONS.remove(lent.id)?;
-    require(has_succeeded, HOTSHADE_NOT_BUILT, "the build callback failed")?;
+    require(status >= HOTSHADE_OK, HOTSHADE_NOT_BUILT, "the build callback failed")?;
+    require(status == HOTSHADE_OK, status, "the build callback declined")?;
     draft.move_into(transaction)
 }
 

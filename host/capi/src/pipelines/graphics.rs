@@ -182,6 +182,7 @@ unsafe fn multisample(
         mask: u64::from(mask[1]) << 32 | u64::from(mask[0]),
         alpha_to_coverage: state.alpha_to_coverage_enable != vk::FALSE,
         alpha_to_one: state.alpha_to_one_enable != vk::FALSE,
+        ..Default::default()
     })
 }
 

@@ -109,6 +109,7 @@ unsafe fn set_layout(info: &vk::DescriptorSetLayoutCreateInfo<'_>) -> Outcome<Se
             count: given.descriptor_count,
             stages: given.stage_flags.as_raw(),
             flags: flags.get(index).map_or(0, |flags| flags.as_raw()),
+            ..Default::default()
         });
     }
     Ok(set)

@@ -8,6 +8,7 @@ use crate::boundary::handles::{Shared, Tag};
 use crate::boundary::pointers::{self, Out, Versioned};
 use crate::boundary::status::*;
 use crate::boundary::{call, call_with};
+use crate::recompiler::resolve::Snapshot;
 use crate::recompiler::target::{TARGETS, hotshade_target};
 use crate::runtime::{RUNTIMES, hotshade_runtime, milliseconds, require_finished, thread_count};
 use crate::vulkan::{self, *};
@@ -159,11 +160,10 @@ unsafe extern "C" fn hotshade_store_get(
             require_zero(config.reserved)?;
             let (description, own) = request::describe(&config)?;
             let ours = pointers::slice(config.resolved, config.resolved_count, "resolved")?;
-            let ours = ours.iter().map(|resolved| resolved.lend()).collect::<Outcome<Vec<_>>>()?;
+            let ours =
+                ours.iter().map(|&resolved| Snapshot::of(resolved, opened.owner)).collect::<Outcome<Vec<_>>>()?;
             let mut programs: Vec<_> = own.iter().map(|(stage, code)| Program::Own { stage, code }).collect();
-            for lent in &ours {
-                programs.push(lent.program(opened.owner)?);
-            }
+            programs.extend(ours.iter().map(Snapshot::program));
             let made = match config.flags & HOTSHADE_PIPELINE_NO_WAIT {
                 0 => Some(opened.store.get(&description, &programs)?),
                 _ => opened.store.try_get(&description, &programs)?,

@@ -164,6 +164,7 @@ fn every_field_arrives() {
             line_stipple: Some((5, 0xF0)),
             last_vertex_provokes: true,
             conservative_mode: 2,
+            ..Default::default()
         },
         multisample: Multisample {
             samples: 4,
@@ -171,6 +172,7 @@ fn every_field_arrives() {
             mask: 0xFFFF_FFFF_0000_0005,
             alpha_to_coverage: false,
             alpha_to_one: true,
+            ..Default::default()
         },
         depth_stencil: DepthStencil {
             depth_format: 129,
@@ -188,25 +190,31 @@ fn every_field_arrives() {
                     ..StencilFace::default()
                 },
             ]),
+            ..Default::default()
         },
         colors: vec![ColorAttachment {
             format: 37,
             write_mask: 2,
             blend: Some([Blend { source: 1, destination: 2, op: 3 }, Blend { source: 6, destination: 8, op: 4 }]),
+            ..Default::default()
         }],
         logic_op: Some(6),
         blend_constants: [1.0, 2.0, 3.0, 4.0],
         dynamic_states: vec![0, 1],
         view_mask: 3,
         uses_render_pass: false,
+        ..Default::default()
     };
     assert_eq!((description.flags, description.graphics), (1, Some(expected)));
     assert_eq!(
         description.sets[0].bindings,
-        [SetBinding { binding: 4, descriptor_type: 7, count: 5, stages: 1, flags: 4 }]
+        [SetBinding { binding: 4, descriptor_type: 7, count: 5, stages: 1, flags: 4, ..Default::default() }]
     );
     let constants = vec![(6, vec![11, 12])];
-    assert_eq!(own, [Stage { stage: 0x10, entry: "shade".into(), flags: 0, subgroup_size: 32, constants }]);
+    assert_eq!(
+        own,
+        [Stage { stage: 0x10, entry: "shade".into(), flags: 0, subgroup_size: 32, constants, ..Default::default() }]
+    );
 }
 
 #[test]

@@ -49,7 +49,7 @@ const _: () = {
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct hotshade_binding {
-    /// One of `HOTSHADE_BINDING_*`.
+    /// One of `HOTSHADE_BINDING_*`, or any other that your backend knows. A layout may have roles that go unused.
     pub role: u32,
     /// The descriptor set.
     pub set: u32,
@@ -57,6 +57,8 @@ pub struct hotshade_binding {
     pub binding: u32,
     /// In a module, how many descriptors it has. In a layout, zero.
     pub count: u32,
+    /// Zero.
+    pub reserved: u64,
 }
 
 /// How the buffer of `HOTSHADE_BINDING_RANGE_TABLE` begins. A `hotshade_mapping` follows for each range of guest
@@ -124,6 +126,7 @@ unsafe extern "C" fn hotshade_layout_create(
             let (out, config) = (Out::plain(layout, "layout")?, pointers::sized(config, "config")?);
             let bindings = pointers::slice(config.bindings, config.binding_count, "bindings")?;
             require(bindings.iter().all(|it| it.count == 0), HOTSHADE_INVALID, "a layout's counts are zero")?;
+            require(bindings.iter().all(|it| it.reserved == 0), HOTSHADE_INVALID, "reserved is not zero")?;
             let end = config.push_offset.checked_add(config.push_bytes);
             let push = config.push_offset..end.ok_or_else(|| Failure::invalid("the push range ends past 4 GiB"))?;
             let layout = Layout::new(bindings.iter().map(|it| (BindingRole(it.role), it.set, it.binding)), push)?;

@@ -35,7 +35,8 @@ impl Lists {
         let range = |&Range { start, end }| hotshade_range { start, end };
         self.ranges.clear();
         self.ranges.extend(resolved.reads().iter().chain(resolved.failed_reads()).map(range));
-        let binding = |Binding { role, set, binding, count }| hotshade_binding { role: role.0, set, binding, count };
+        let binding =
+            |Binding { role, set, binding, count }| hotshade_binding { role: role.0, set, binding, count, reserved: 0 };
         self.bindings.clear();
         self.bindings.extend(resolved.modules().flat_map(|module| module.bindings()).map(binding));
     }

@@ -4,7 +4,7 @@ use std::ffi::c_void;
 use std::mem::swap;
 
 use hotshade::pipeline::Program;
-use hotshade::runtime::{Draw, GuestMemory, Resolved, Runtime, Shader, Stages, USER_DATA_WORDS};
+use hotshade::runtime::{Draw, GuestMemory, Layout, Resolved, Runtime, Shader, Stages, USER_DATA_WORDS};
 use hotshade_plugin_api::compile::ColorTarget;
 
 use super::guest::{self, hotshade_read_fn};
@@ -39,10 +39,11 @@ pub struct Origin {
 }
 
 /// A result that a call has taken from its slot. It goes back when this is dropped.
-pub struct Lent(hotshade_resolved, Option<Box<Found>>);
+struct Lent(hotshade_resolved, Option<Box<Found>>);
 
 /// What one shader needs for one draw. It holds its modules in memory. Keep one and pass it again, and resolving
-/// allocates nothing. It serves one call at a time, from any thread.
+/// allocates nothing. Any threads may read it at once, but while it is being resolved or cleared, any other call on it
+/// gives `HOTSHADE_INVALID`.
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct hotshade_resolved {
@@ -129,7 +130,7 @@ fn empty() -> Failure {
 }
 
 impl hotshade_resolved {
-    pub fn lend(self) -> Outcome<Lent> {
+    fn lend(self) -> Outcome<Lent> {
         RESULTS.with(self.id, Option::take)?.map(|found| Lent(self, Some(found))).ok_or_else(in_use)
     }
 
@@ -143,16 +144,30 @@ impl hotshade_resolved {
     }
 }
 
+/// A copy of a result, for a call that takes too long to keep the result itself from other threads.
+pub struct Snapshot {
+    shader: Shader,
+    layout: Layout,
+    resolved: Resolved,
+}
+
+impl Snapshot {
+    pub fn of(handle: hotshade_resolved, runtime: hotshade_runtime) -> Outcome<Self> {
+        handle.look(|found| {
+            let Origin { owner, shader, placed, .. } = found.origin.as_ref().ok_or_else(empty)?;
+            require_owner(*owner, runtime, "the result is another runtime's")?;
+            Ok(Self { shader: shader.clone(), layout: placed.layout.clone(), resolved: found.resolved.clone() })
+        })
+    }
+
+    pub fn program(&self) -> Program<'_> {
+        Program::Resolved { shader: &self.shader, layout: &self.layout, resolved: &self.resolved }
+    }
+}
+
 impl Lent {
     fn found(&mut self) -> &mut Found {
         self.1.as_mut().expect("it is only taken in drop")
-    }
-
-    pub fn program(&self, runtime: hotshade_runtime) -> Outcome<Program<'_>> {
-        let whole = self.1.as_ref().and_then(|found| Some((found.origin.as_ref()?, &found.resolved)));
-        let (Origin { owner, shader, placed, .. }, resolved) = whole.ok_or_else(empty)?;
-        require_owner(*owner, runtime, "the result is another runtime's")?;
-        Ok(Program::Resolved { shader, layout: &placed.layout, resolved })
     }
 }
 

@@ -40,8 +40,13 @@ pub const HOTSHADE_ROLE_GEOMETRY: u32 = 4;
 pub const HOTSHADE_ROLE_HULL: u32 = 5;
 /// A tessellation evaluation shader. The built-in frontend does not support it.
 pub const HOTSHADE_ROLE_DOMAIN: u32 = 6;
+/// A task shader. The built-in frontend does not support it.
+pub const HOTSHADE_ROLE_TASK: u32 = 7;
+/// A mesh shader. The built-in frontend does not support it.
+pub const HOTSHADE_ROLE_MESH: u32 = 8;
 
 const _: () = {
+    assert!(HOTSHADE_ROLE_TASK == Role::TASK.0 && HOTSHADE_ROLE_MESH == Role::MESH.0);
     assert!(HOTSHADE_ROLE_COMPUTE == Role::COMPUTE.0 && HOTSHADE_ROLE_VERTEX == Role::VERTEX.0);
     assert!(HOTSHADE_ROLE_PIXEL == Role::PIXEL.0 && HOTSHADE_ROLE_GEOMETRY == Role::GEOMETRY.0);
     assert!(HOTSHADE_ROLE_HULL == Role::HULL.0 && HOTSHADE_ROLE_DOMAIN == Role::DOMAIN.0);
@@ -56,7 +61,7 @@ pub struct hotshade_program {
     pub address: u64,
     /// A bound on the code that can run, up to 16 MiB. With zero, the end is found by following the code.
     pub code_bytes: u32,
-    /// One of `HOTSHADE_ROLE_*`, or any number that your frontend knows.
+    /// One of `HOTSHADE_ROLE_*`, or from 0x10000 up any number that your frontend knows.
     pub role: u32,
 }
 

@@ -68,10 +68,13 @@ unsafe extern "C" fn hotshade_target_create(
             let (out, config) = (Out::plain(target, "target")?, pointers::sized(config, "config")?);
             let mut made = match config.device.is_null() {
                 true => Target::new(),
-                false => hotshade::vulkan::target_of(&vulkan::device(config.device)?)?,
+                false => vulkan::device(config.device)?.target()?,
             };
             for given in pointers::slice(config.features, config.feature_count, "features")? {
-                made.set(feature(given.name)?, given.value);
+                // Taking away a feature of a later version is no error.
+                if given.value != 0 || Feature::from_name(pointers::text(given.name, "a feature's name")?).is_some() {
+                    made.set(feature(given.name)?, given.value);
+                }
             }
             TARGETS.insert(made).map(|id| out.write(hotshade_target { id }))
         })

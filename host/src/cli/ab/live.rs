@@ -45,7 +45,10 @@ fn take_turn(dir: &Path) -> Result<File> {
     }
 }
 
+/// A host refuses a key that it does not know, so one is written only where it is not the default.
 fn section(design: &Design) -> Item {
+    let switches = [("sweep", design.sweep), ("checked", design.checked)].into_iter();
+    let switches = switches.filter_map(|(key, is_on)| is_on.then(|| (key, value(true))));
     let marks = [("from", &design.from), ("to", &design.to)].into_iter();
     let marks = marks.filter_map(|(key, mark)| Some((key, value(mark.as_ref()?))));
     let always = [
@@ -54,10 +57,8 @@ fn section(design: &Design) -> Item {
         ("method", value(design.method.to_string())),
         ("metric", value(design.metric.to_string())),
         ("seconds", value(design.seconds)),
-        ("sweep", value(design.sweep)),
-        ("checked", value(design.checked)),
     ];
-    Item::Table(Table::from_iter(always.into_iter().chain(marks)))
+    Item::Table(Table::from_iter(always.into_iter().chain(switches).chain(marks)))
 }
 
 fn wait(design: &Design, control: &Control, interrupt: &Interrupt) -> Result<Report> {

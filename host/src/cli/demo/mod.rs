@@ -8,10 +8,11 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use hotshade::executor::{Executor, Interpreter, Memory};
+use hotshade::executor::{Executor, Interpreter, gpu};
 use hotshade::experiment::Unit;
+use hotshade::job::Memory;
 use hotshade::runtime::{Code, Config, Registration, Runtime, Schedule, Shader};
-use hotshade::{job, plugins, vulkan};
+use hotshade::{job, plugins};
 use hotshade_plugin_api::compile::{Register, Role};
 use hotshade_title::picture::Quality;
 use hotshade_title::{self as title, OUTPUT_ADDRESS, OUTPUT_SIZE, Script};
@@ -47,8 +48,8 @@ pub struct Args {
     /// Stop after playing for this long
     #[arg(long, value_name = "S", value_parser = seconds)]
     seconds: Option<Duration>,
-    /// The cache's memory budget [default: 768 KiB, or 128 KiB with no picture, and the cache is emptied once after loading]
-    #[arg(long, value_name = "BYTES")]
+    /// The cache's memory budget, such as 4MiB [default: 768 KiB, or 128 KiB with no picture, and the cache is emptied once after loading]
+    #[arg(long, value_name = "BYTES", value_parser = crate::replay::size)]
     memory_budget: Option<u64>,
     /// Add the session to this trace, for `hotshade replay`
     #[arg(long, value_name = "FILE")]
@@ -163,9 +164,9 @@ impl Args {
         if !is_default && !is_needed {
             return Ok(false);
         }
-        let obstacle = match vulkan::device(self.device.settings().device.as_deref().unwrap_or_default()) {
+        let obstacle = match gpu::device(self.device.settings().device.as_deref().unwrap_or_default()) {
             Ok(device) => device.lacks_for_draws.map(|lacks| format!("{} lacks {lacks}", device.name)),
-            Err(error @ vulkan::Error::NoDevice(_)) => Some(error.to_string()),
+            Err(error @ gpu::Error::NoDevice(_)) => Some(error.to_string()),
             Err(error) => return Err(error.into()),
         };
         match obstacle {
@@ -188,8 +189,8 @@ fn check_writable(file: &Path) -> Result<()> {
 /// Gives guest memory to the Vulkan device if there is one.
 fn open_executor(args: &Args, memory: Memory) -> Result<Box<dyn Executor>> {
     if !args.interpret {
-        match vulkan::DeviceExecutor::new(&args.device.settings(), memory.clone()) {
-            Err(error @ vulkan::Error::NoDevice(_)) => log::warn!("running on the interpreter: {error}"),
+        match gpu::DeviceExecutor::new(&args.device.settings(), memory.clone()) {
+            Err(error @ gpu::Error::NoDevice(_)) => log::warn!("running on the interpreter: {error}"),
             device => return Ok(Box::new(device?)),
         }
     }
@@ -375,7 +376,7 @@ impl Game {
             driver_builds: self.executor.driver_builds(),
             reloads: cache.reloads,
             peak_bytes: cache.peak_bytes,
-            swaps: self.runtime.plugins().swaps(),
+            swaps: self.runtime.counters().swaps,
             device: self.executor.name().to_owned(),
         }
     }

@@ -3,10 +3,11 @@
 use std::path::Path;
 
 use anyhow::{Context, Result};
-use hotshade::executor::{DrawCall, DrawTarget, Executor, Indices, Memory, Program};
+use hotshade::executor::{Executor, Program, gpu};
+use hotshade::job;
+use hotshade::job::{DrawCall, DrawTarget, Indices, Memory};
 use hotshade::plan::USER_DATA_WORDS;
 use hotshade::runtime::{Code, Registration, Runtime, Schedule, Shader};
-use hotshade::{job, vulkan};
 use hotshade_plugin_api::compile::{Register, Role};
 use hotshade_title::Script;
 use hotshade_title::picture::{Draw, Guest, Native, Plaza, Quality, compare};
@@ -54,12 +55,7 @@ impl Painter {
     }
 
     /// Draws these frames from the GLSL source, so that checking them costs the play next to nothing.
-    pub fn expect(
-        &mut self,
-        frames: impl Iterator<Item = u64>,
-        device: &str,
-        settings: &vulkan::Settings,
-    ) -> Result<()> {
+    pub fn expect(&mut self, frames: impl Iterator<Item = u64>, device: &str, settings: &gpu::Settings) -> Result<()> {
         let mut native = Native::new(&self.plaza.world, device, settings.validate, settings.timeout)?;
         for frame in frames {
             native.draw(&self.plaza.frame(frame))?;
@@ -173,6 +169,7 @@ impl Painter {
             height,
             targets: draw.targets.iter().map(|image| self.target(*image)).collect(),
             depth: draw.depth.map(address),
+            ..Default::default()
         }
     }
 }

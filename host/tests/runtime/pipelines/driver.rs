@@ -12,8 +12,9 @@ use std::slice::from_raw_parts;
 use std::sync::Arc;
 
 use ash::vk::{self, Handle, Result as Code};
-use hotshade::pipeline::{Device, Settings, Store};
+use hotshade::pipeline::{Settings, Store};
 use hotshade::runtime::Runtime;
+use hotshade::vulkan::Device;
 use parking_lot::Mutex;
 
 use crate::fakes::Gate;
@@ -148,6 +149,7 @@ impl Gpu {
             get_device_proc_addr: find as _,
             create_info: (&raw const info).cast(),
             api_version: if self.traits.lacks_feedback { vk::API_VERSION_1_1 } else { vk::API_VERSION_1_3 },
+            ..Default::default()
         };
         unsafe { Store::new(runtime, &device, settings) }.unwrap()
     }

@@ -22,7 +22,7 @@ fn with(change: impl FnOnce(&mut Graphics)) -> Graphics {
 }
 
 fn color(format: vk::Format) -> ColorAttachment {
-    ColorAttachment { format: format.as_raw(), write_mask: 15, blend: None }
+    ColorAttachment { format: format.as_raw(), write_mask: 15, blend: None, ..Default::default() }
 }
 
 #[test]

@@ -37,9 +37,10 @@ fn each_method_has_its_switch_and_restores_what_it_stored() {
 #[test]
 fn the_key_holds_the_layout_and_the_stage_and_not_the_order_of_bindings() {
     let (folder, code) = (tempdir().unwrap(), module(1));
-    let binding = |binding, count| SetBinding { binding, count, descriptor_type: 7, stages: 32, flags: 0 };
+    let binding =
+        |binding, count| SetBinding { binding, count, descriptor_type: 7, stages: 32, flags: 0, ..Default::default() };
     let with = |bindings: &[SetBinding]| {
-        let sets = vec![SetLayout { flags: 0, bindings: bindings.to_vec() }];
+        let sets = vec![SetLayout { flags: 0, bindings: bindings.to_vec(), ..Default::default() }];
         (Description { sets, ..Description::default() }, Stage::default())
     };
     let push_constants = vec![PushRange { stages: 32, offset: 0, size: 4 }];

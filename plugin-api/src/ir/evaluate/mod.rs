@@ -5,7 +5,7 @@
 mod tests;
 
 use super::float::{self, DOUBLE, Float, HALF, Rounding, SINGLE};
-use super::{FloatMode, Op, Predicate, Type};
+use super::{FloatMode, Function, Op, Predicate, Type, Value};
 
 /// Computes one lane of a pure op from its operands' bits, by the guest's exact float rules.
 ///
@@ -22,6 +22,28 @@ pub fn evaluate(op: Op, ty: Type, immediate: u64, operands: &[u64]) -> Option<u6
     let operation = Operation::new(op, ty, immediate).filter(|_| operands.len() == op.info().operands.len())?;
     let operand = |position| operands.get(position).copied().unwrap_or(0);
     Some(operation.apply(operand(0), operand(1), operand(2)))
+}
+
+/// A value in one lane, if it follows from the lane's number through at most `steps` instructions.
+pub fn evaluate_in_lane(function: &Function, value: Value, lane: u32, mut steps: u32) -> Option<u64> {
+    in_lane(function, value, lane, &mut steps)
+}
+
+fn in_lane(function: &Function, value: Value, lane: u32, steps: &mut u32) -> Option<u64> {
+    *steps = steps.checked_sub(1)?;
+    let (inst, operands) = (&function[value], function.operands(value));
+    match inst.op {
+        Op::CONST => Some(inst.immediate),
+        Op::LANE_ID => Some(lane.into()),
+        Op::PHI => None,
+        _ => {
+            let mut bits = [0; 3];
+            for (bits, operand) in bits.get_mut(..operands.len())?.iter_mut().zip(operands) {
+                *bits = in_lane(function, *operand, lane, steps)?;
+            }
+            evaluate(inst.op, function[*operands.first()?].ty, inst.immediate, &bits[..operands.len()])
+        }
+    }
 }
 
 /// An op that has been looked up once, to be applied to many lanes.

@@ -35,6 +35,7 @@ pub struct Draw<'a> {
 
 impl Interpreter {
     /// Draws with this vertex stage and a pixel stage.
+    #[doc(hidden)]
     pub fn draw(&self, pixel: &Self, draw: &Draw<'_>, memory: &mut dyn Memory) -> Result<Report, RunError> {
         if (self.function.stage, pixel.function.stage) != (Stage::VERTEX, Stage::PIXEL) {
             return Err(RunError::Unsupported("a draw without a vertex and a pixel stage"));

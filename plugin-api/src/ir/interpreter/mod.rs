@@ -20,6 +20,7 @@ use std::time::Instant;
 
 use super::{Function, Property, Stage, VerifyError, verify};
 use crate::compile::{BufferDescriptor, ImageDescriptor, SamplerDescriptor};
+#[doc(hidden)]
 pub use draw::Draw;
 use interface::{Inputs, Outputs};
 use program::Program;
@@ -84,6 +85,14 @@ pub struct Dispatch<'a> {
     pub max_steps: u64,
     /// A time at which to give up, whatever the count of steps.
     pub deadline: Option<Instant>,
+    #[doc(hidden)]
+    pub _rest: rest::Rest,
+}
+
+mod rest {
+    /// Cannot be named outside the crate, so callers write `..Dispatch::default()`, and a new field breaks nobody.
+    #[derive(Clone, Copy, Debug)]
+    pub struct Rest;
 }
 
 impl Default for Dispatch<'_> {
@@ -91,7 +100,18 @@ impl Default for Dispatch<'_> {
     fn default() -> Self {
         let (groups, max_steps, deadline) = ([1; 3], 100_000_000, None);
         let (user_data, program_addresses, draw_words, buffers, images, samplers) = Default::default();
-        Self { groups, user_data, program_addresses, draw_words, buffers, images, samplers, max_steps, deadline }
+        Self {
+            groups,
+            user_data,
+            program_addresses,
+            draw_words,
+            buffers,
+            images,
+            samplers,
+            max_steps,
+            deadline,
+            _rest: rest::Rest,
+        }
     }
 }
 

@@ -4,7 +4,7 @@
 //! each subgroup operation. In the one-lane mapping, only ops that are proved to see the lane's own value get here.
 
 use hotshade_plugin_api::compile::Refusal;
-use hotshade_plugin_api::ir::{Atomic, Function, Op, Stage, Value, evaluate};
+use hotshade_plugin_api::ir::{Atomic, Op, Stage, Value, evaluate_in_lane};
 use rspirv::spirv::{Capability, GlslStd450Op as Glsl, GroupOperation, Op as Spv, Scope};
 
 use super::Emitter;
@@ -187,7 +187,7 @@ impl<'w> Emitter<'_, 'w> {
         let (wave, width) = (self.layout.wave, self.layout.subgroup.min(self.layout.wave));
         // DPP and swizzles have fixed patterns, which mostly stay within one copy.
         let fixed = (copy * width..(copy + 1) * width).try_fold(0u64, |wanted, lane| {
-            Some(wanted | 1 << (in_lane(self.function, lanes, lane, &mut 64)? as u32 % wave / width))
+            Some(wanted | 1 << (evaluate_in_lane(self.function, lanes, lane, 64)? as u32 % wave / width))
         });
         let lane = self.values.int(lanes, copy);
         let (wanted, invocation) = self.locate(lane);
@@ -199,23 +199,5 @@ impl<'w> Emitter<'_, 'w> {
             chosen = Some(chosen.map_or(theirs, |other| wanted.equals(candidate).select(theirs, other)));
         }
         chosen.unwrap_or(self.w.u32(0))
-    }
-}
-
-/// A value in one lane, if it follows from the lane's number in a few steps.
-fn in_lane(function: &Function, value: Value, lane: u32, steps: &mut u32) -> Option<u64> {
-    *steps = steps.checked_sub(1)?;
-    let (inst, operands) = (&function[value], function.operands(value));
-    match inst.op {
-        Op::CONST => Some(inst.immediate),
-        Op::LANE_ID => Some(lane.into()),
-        Op::PHI => None,
-        _ => {
-            let mut bits = [0; 3];
-            for (bits, operand) in bits.get_mut(..operands.len())?.iter_mut().zip(operands) {
-                *bits = in_lane(function, *operand, lane, steps)?;
-            }
-            evaluate(inst.op, function[*operands.first()?].ty, inst.immediate, &bits[..operands.len()])
-        }
     }
 }

@@ -4,7 +4,7 @@
 //! a setting turns it off. So the way round it is the side of a scalar branch that exports a position with less LDS.
 
 use hotshade_plugin_api::compile::Refusal;
-use hotshade_plugin_api::ir::{Input, Op, Value, evaluate};
+use hotshade_plugin_api::ir::{Input, Op, Value, evaluate_in_lane};
 
 use super::{Lowerer, Lowering};
 use crate::flow::{Edge, Exit, Graph, Node, Trace};
@@ -114,26 +114,11 @@ pub fn pass_primitive(l: &mut Lowerer, inst: &Instruction) {
 impl Lowerer<'_> {
     /// A comparison of the lane's number with one of the prologue's counts, as a constant if all lanes agree.
     pub(super) fn settled(&mut self, outcome: Value) -> Value {
-        let mut lanes = (0..self.launch.wave_size()).map(|lane| self.in_lane(outcome, lane.into(), &mut { EFFORT }));
+        let mut lanes =
+            (0..self.launch.wave_size()).map(|lane| evaluate_in_lane(self.function(), outcome, lane, EFFORT));
         match lanes.next().flatten() {
             Some(first) if lanes.all(|other| other == Some(first)) => self.mask(first != 0),
             _ => outcome,
-        }
-    }
-
-    fn in_lane(&self, value: Value, lane: u64, effort: &mut u32) -> Option<u64> {
-        *effort = effort.checked_sub(1)?;
-        let (inst, operands) = (&self.function()[value], self.function().operands(value));
-        match inst.op {
-            Op::CONST => Some(inst.immediate),
-            Op::LANE_ID => Some(lane),
-            _ => {
-                let mut bits = [0; 3];
-                for (bits, operand) in bits.iter_mut().zip(operands) {
-                    *bits = self.in_lane(*operand, lane, effort)?;
-                }
-                evaluate(inst.op, self.function()[*operands.first()?].ty, inst.immediate, bits.get(..operands.len())?)
-            }
         }
     }
 }

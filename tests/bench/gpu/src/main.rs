@@ -53,7 +53,7 @@ fn main() -> Result {
         return Ok(());
     }
 
-    let info = hotshade::vulkan::device(&std::env::var("HOTSHADE_DEVICE").unwrap_or_default())?;
+    let info = hotshade::executor::gpu::device(&std::env::var("HOTSHADE_DEVICE").unwrap_or_default())?;
     let is_gpu = info.kind != "cpu";
     eprintln!("On {}, with {}", info.name, info.driver);
     if !is_gpu {

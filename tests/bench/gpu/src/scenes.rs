@@ -3,9 +3,9 @@
 use std::time::Duration;
 
 use bench_scenes::Scene;
+use hotshade::executor::gpu::{DeviceExecutor, Settings};
 use hotshade::executor::{Executor, Program};
 use hotshade::runtime::{Config, Registration, Runtime, Schedule};
-use hotshade::vulkan::{DeviceExecutor, Settings};
 use hotshade_title::picture::{Format, Frame, Native, Pipeline};
 
 use crate::Result;

@@ -5,7 +5,7 @@
 use std::ffi::c_void;
 
 use ash::vk::{self, Handle};
-use hotshade::pipeline::{self, Description, PushRange, SetBinding, SetLayout, Settings, Store};
+use hotshade::pipeline::{Description, PushRange, SetBinding, SetLayout, Settings, Store};
 use hotshade::runtime::Runtime;
 
 use crate::Result;
@@ -21,7 +21,7 @@ struct BinaryFeatures(i32, *const c_void, vk::Bool32);
 pub struct Device {
     raw: ash::Device,
     layout: vk::PipelineLayout,
-    for_store: pipeline::Device,
+    for_store: hotshade::vulkan::Device,
 }
 
 // SAFETY: its pointers are handles that any thread may use, and structures that never change.
@@ -34,10 +34,16 @@ fn leak<T>(value: T) -> &'static mut T {
 /// The layout of every pipeline, as the store is told of it.
 pub fn description() -> Description {
     let (stages, descriptor_type) = (COMPUTE.as_raw(), vk::DescriptorType::STORAGE_BUFFER.as_raw());
-    let bindings =
-        (0..).zip(BUFFERS).map(|(binding, count)| SetBinding { binding, descriptor_type, count, stages, flags: 0 });
+    let bindings = (0..).zip(BUFFERS).map(|(binding, count)| SetBinding {
+        binding,
+        descriptor_type,
+        count,
+        stages,
+        flags: 0,
+        ..Default::default()
+    });
     Description {
-        sets: vec![SetLayout { flags: 0, bindings: bindings.collect() }],
+        sets: vec![SetLayout { flags: 0, bindings: bindings.collect(), ..Default::default() }],
         push_constants: vec![PushRange { stages, offset: 0, size: PUSH_BYTES }],
         ..Description::default()
     }
@@ -91,7 +97,7 @@ impl Device {
             )?];
             let push = [vk::PushConstantRange { stage_flags: COMPUTE, offset: 0, size: PUSH_BYTES }];
             let layout = vk::PipelineLayoutCreateInfo::default().set_layouts(&sets).push_constant_ranges(&push);
-            let for_store = pipeline::Device {
+            let for_store = hotshade::vulkan::Device {
                 instance: instance.handle().as_raw() as _,
                 physical_device: physical.as_raw() as _,
                 device: raw.handle().as_raw() as _,
@@ -99,6 +105,7 @@ impl Device {
                 get_device_proc_addr: instance.fp_v1_0().get_device_proc_addr as _,
                 create_info: std::ptr::from_ref(info).cast(),
                 api_version,
+                ..Default::default()
             };
             Ok(Self { layout: raw.create_pipeline_layout(&layout, None)?, raw, for_store })
         }

@@ -3,7 +3,8 @@
 use std::fs;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 use ash::vk;
@@ -155,7 +156,7 @@ impl Running<'_> {
     /// Gives the hash of each shader's module.
     fn play(&self, runtime: &Runtime, store: &Store) -> Result<Vec<[u8; 32]>> {
         let (target, guest, mut hashes) =
-            (hotshade::vulkan::device(&self.session.device)?.target, Guest::new(), Vec::new());
+            (hotshade::executor::gpu::device(&self.session.device)?.target, Guest::new(), Vec::new());
         store.prewarm(Some(&target))?.wait(PATIENCE);
         for &shader in &guest.shaders {
             let (shader, resolved) = guest.resolve(runtime, &target, shader)?;

@@ -1,7 +1,6 @@
 //! Any number of distinct modules: those of the demo's programs, each with other values for its salt.
 
-use hotshade::executor::Memory;
-use hotshade::job::register_id;
+use hotshade::job::{Memory, register_id};
 use hotshade::runtime::{Code, Config, Draw, Layout, Registration, Resolved, Runtime, Schedule, Shader};
 use hotshade_plugin_api::compile::{ModuleProperty, Register, Role, Target};
 use hotshade_title as title;

@@ -40,7 +40,7 @@ pub fn run() {
 fn session(demo: &mut Demo, folder: &Path, policy: &str) -> [Counters; 3] {
     let (mut config, trace) = (Config::default(), folder.join(format!("{policy}.jsonl")));
     (config.cache.folder, config.cache.trace) = (Some(folder.join("cache")), Some(trace.clone()));
-    (config.cache.memory_budget, config.cache.policy_wait, config.stall_limit) = (BUDGET, LONG, LONG);
+    (config.cache.memory_budget, config.cache.policy_wait, config.plugin_timeout) = (BUDGET, LONG, LONG);
     let runtime = Runtime::new(config).unwrap();
     let factory = runtime.plugins().policy(policy, &[]).unwrap();
     let slot: Slot = factory.slots()[0];

@@ -2,10 +2,11 @@
 
 use std::time::{Duration, Instant};
 
-use hotshade::executor::{Executor, Interpreter, Memory};
+use hotshade::executor::gpu::{DeviceExecutor, Settings};
+use hotshade::executor::{Executor, Interpreter};
 use hotshade::job;
+use hotshade::job::Memory;
 use hotshade::runtime::{Code, Draw, Layout, Registration, Resolved, Runtime, Schedule, Shader};
-use hotshade::vulkan::{DeviceExecutor, Settings};
 use hotshade_plugin_api::compile::{Register, Role};
 use hotshade_title::{self as title, OUTPUT_ADDRESS, OUTPUT_SIZE, Script};
 

@@ -4,7 +4,7 @@
 
 mod worlds;
 
-use hotshade::executor::{DrawCall, DrawTarget, Indices, Memory};
+use hotshade::job::{DrawCall, DrawTarget, Indices, Memory};
 use hotshade::runtime::Code;
 use hotshade_plugin_api::compile::{Register, Role};
 use hotshade_title::picture::{Guest, Pipeline, World};
@@ -65,6 +65,7 @@ impl Scene {
             height,
             targets: draw.targets.iter().map(target).collect(),
             depth: None,
+            ..Default::default()
         }
     }
 }

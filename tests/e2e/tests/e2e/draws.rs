@@ -6,9 +6,10 @@ use std::process::{Command, Stdio};
 use std::time::Duration;
 
 use e2e::{failure, json, succeed, without_vulkan};
-use hotshade::executor::{DrawCall, DrawTarget, Executor, Interpreter, Memory, Program, TargetFormat};
+use hotshade::executor::gpu::{DeviceExecutor, Settings};
+use hotshade::executor::{Executor, Interpreter, Program};
+use hotshade::job::{DrawCall, DrawTarget, Memory, TargetFormat};
 use hotshade::runtime::{Code, Config, Registration, Runtime, Schedule, Shader};
-use hotshade::vulkan::{DeviceExecutor, Settings};
 use hotshade_plugin_api::compile::{NumberKind, Register, Role, register};
 use serde_json::{Value, json};
 

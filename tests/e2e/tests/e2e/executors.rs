@@ -2,9 +2,10 @@
 
 use std::time::Duration;
 
-use hotshade::executor::{Executor, Interpreter, Memory};
+use hotshade::executor::gpu::{DeviceExecutor, Settings};
+use hotshade::executor::{Executor, Interpreter};
+use hotshade::job::Memory;
 use hotshade::runtime::{Code, Config, Registration, Runtime, Schedule};
-use hotshade::vulkan::{DeviceExecutor, Settings};
 use hotshade_plugin_api::compile::{Register, Role, register};
 
 use crate::jobs::{DOUBLE_AND_ADD, RAW_BUFFER};

@@ -6,6 +6,7 @@ mod demo;
 mod draws;
 mod executors;
 mod jobs;
+mod manual;
 mod pipelines;
 mod plugins;
 mod replay;

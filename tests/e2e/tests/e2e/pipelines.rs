@@ -119,7 +119,12 @@ fn kinds_of_state() -> Vec<Graphics> {
     let (color, depth) = (vk::Format::R8G8B8A8_UNORM.as_raw(), vk::Format::D32_SFLOAT_S8_UINT.as_raw());
     let blend =
         Blend { source: vk::BlendFactor::SRC_ALPHA.as_raw(), destination: vk::BlendFactor::ONE.as_raw(), op: 0 };
-    let colors = [None, Some([blend; 2])].map(|blend| ColorAttachment { format: color, write_mask: 0, blend });
+    let colors = [None, Some([blend; 2])].map(|blend| ColorAttachment {
+        format: color,
+        write_mask: 0,
+        blend,
+        ..Default::default()
+    });
     let face = StencilFace { compare_op: vk::CompareOp::EQUAL.as_raw(), compare_mask: 1, ..StencilFace::default() };
     let rich = Graphics {
         vertex_bindings: vec![VertexBinding { binding: 0, stride: 4, instance_divisor: Some(1) }],
@@ -168,7 +173,7 @@ fn an_emulators_own_pipelines_are_warmed_on_a_device_like_its_own() {
         let instance =
             entry.create_instance(&vk::InstanceCreateInfo::default().application_info(&application), None).unwrap();
         let physical = instance.enumerate_physical_devices().unwrap()[0];
-        let device = Device {
+        let device = hotshade::vulkan::Device {
             instance: instance.handle().as_raw() as _,
             physical_device: physical.as_raw() as _,
             device: instance.create_device(physical, &info, None).unwrap().handle().as_raw() as _,
@@ -176,6 +181,7 @@ fn an_emulators_own_pipelines_are_warmed_on_a_device_like_its_own() {
             get_device_proc_addr: instance.fp_v1_0().get_device_proc_addr as _,
             create_info: (&raw const info).cast(),
             api_version,
+            ..Default::default()
         };
         Store::new(&runtime, &device, &Settings::default()).unwrap()
     };

@@ -1,11 +1,12 @@
 //! The checks of a frontend, a pass or a backend, on the demo title's programs.
 
 use anyhow::{Context, Result, bail, ensure};
-use hotshade::executor::{self, Executor, Interpreter, Memory};
+use hotshade::executor::gpu::{self, DeviceExecutor};
+use hotshade::executor::{self, Executor, Interpreter};
+use hotshade::job::Memory;
 use hotshade::plan::Plan;
 use hotshade::plugins::{Active, Plugins, Settings};
 use hotshade::runtime::{self, Code, Config, Registration, Runtime, Schedule};
-use hotshade::vulkan::{self, DeviceExecutor};
 use hotshade_plugin_api::compile::{Backend, Frontend, Pass, Program, Refusal, Request, Role, Target};
 use hotshade_plugin_api::ir::{self, Function};
 use hotshade_title::{OUTPUT_ADDRESS, OUTPUT_SIZE, Shader};
@@ -151,9 +152,9 @@ pub fn gives_right_results(subject: &Subject, shaders: &[Shader], tell: fn(Progr
     let runtime = Runtime::new(Config { plugins: subject.settings.clone(), ..Config::default() })?;
     let memory = Memory::with_contents(&hotshade_title::memory_with_code(shaders));
     let is_backend = subject.plugin.kind == "backend";
-    let device = is_backend.then(|| DeviceExecutor::new(&vulkan::Settings::default(), memory.clone()));
+    let device = is_backend.then(|| DeviceExecutor::new(&gpu::Settings::default(), memory.clone()));
     let mut executor: Box<dyn Executor> = match device {
-        None | Some(Err(vulkan::Error::NoDevice(_))) => Box::new(Interpreter::new(memory)),
+        None | Some(Err(gpu::Error::NoDevice(_))) => Box::new(Interpreter::new(memory)),
         Some(device) => Box::new(device?),
     };
 

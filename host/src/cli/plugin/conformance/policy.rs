@@ -24,8 +24,8 @@ const FOR_EVER: Duration = Duration::from_secs(3600);
 
 pub fn run(subject: &Subject) -> Option<()> {
     let mut last = None;
-    for slot in Slot::ALL.into_iter().filter(|slot| subject.plugin.slots.iter().any(|name| name == slot.name())) {
-        last = Some((slot, check(&format!("advises soundly as {}", slot.name()), || advises_soundly(subject, slot))?));
+    for slot in Slot::ALL.into_iter().filter(|slot| subject.plugin.slots.iter().any(|name| *name == slot.to_string())) {
+        last = Some((slot, check(&format!("advises soundly as {slot}"), || advises_soundly(subject, slot))?));
     }
     let (slot, saved) = last?;
     check("takes any saved state", || Ok(((), takes_any_state(subject, slot, &saved)?)))
@@ -102,7 +102,7 @@ impl<'a> Trial<'a> {
     }
 
     fn session(&self, name: &str, seed: u64, frames: usize, state: Option<Vec<u8>>) -> Result<()> {
-        let folder = Some(self.subject.scratch.join(self.slot.name()));
+        let folder = Some(self.subject.scratch.join(self.slot.to_string()));
         let (policy_wait, policy_stall) = (FOR_EVER, FOR_EVER);
         let cache =
             Cache::open(Config { folder, memory_budget: BUDGET, policy_wait, policy_stall, ..Config::default() })?;

@@ -77,6 +77,19 @@ fn use_returns_once_the_plugin_is_active() {
 }
 
 #[test]
+fn after_a_bad_rebuild_the_build_before_it_can_still_be_used() {
+    let (host, whole) = (Host::start(), variant("test-policy", ""));
+    host.land(FILE, &whole);
+    let status = host.land(FILE, &whole[..4096]);
+    let states: Vec<_> = status.plugins.iter().filter(|plugin| plugin.name == NAME).map(|it| it.state).collect();
+    assert_eq!(states, [State::Refused, State::Loaded]);
+    land(host.dir.path(), "hotshade.toml", "");
+    let warnings = e2e::succeed(&mut host.command(&["use", NAME])).stderr;
+    assert_contains(&String::from_utf8_lossy(&warnings), "cut short");
+    assert_eq!(host.settle().policies["residency"], NAME);
+}
+
+#[test]
 fn a_refused_use_says_why_and_changes_nothing() {
     let host = Host::start();
     host.land(FILE, pass("good"));

@@ -3,9 +3,10 @@
 use std::collections::HashMap;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use hotshade::executor::{Executor, Memory};
+use hotshade::executor::Executor;
+use hotshade::executor::gpu::{self, DeviceExecutor};
+use hotshade::job::Memory;
 use hotshade::runtime::{Code, Config, Draw, Layout, Registration, Resolved, Runtime, Schedule};
-use hotshade::vulkan::{self, DeviceExecutor};
 use hotshade_plugin_api::compile::{Register, Role};
 use hotshade_title::{OUTPUT_ADDRESS, OUTPUT_SIZE, Shader};
 use serde_json::Value;
@@ -48,7 +49,7 @@ fn swap_repeatedly(dir: &Path, plugins: &Plugins) {
 fn two_hundred_swaps_under_eight_compiling_threads_change_no_result() {
     let shaders: Vec<_> = hotshade_title::shaders().into_iter().filter(|it| it.program().instructions < 60).collect();
     let memory = memory(&shaders);
-    let validating = vulkan::Settings { validate: VALIDATE, ..Default::default() };
+    let validating = gpu::Settings { validate: VALIDATE, ..Default::default() };
     let mut device = DeviceExecutor::new(&validating, memory.clone()).unwrap();
     let target = device.target().clone();
 
@@ -61,9 +62,10 @@ fn two_hundred_swaps_under_eight_compiling_threads_change_no_result() {
     let config = format!("passes = {passes:?}\nbackend = \"subject-1\"\npolicy.residency = \"subject-2\"");
     land(dir.path(), "hotshade.toml", config);
     // Nothing is stored and little is kept, so the threads never stop compiling.
-    let (plugins, stall_limit) = (settings(dir.path()), Duration::from_secs(300));
-    let cache = hotshade_cache::Config { memory_budget: 256 << 10, policy_stall: stall_limit, ..Default::default() };
-    let runtime = Runtime::new(Config { plugins, cache, workers: THREADS, stall_limit, ..Config::default() }).unwrap();
+    let (plugins, plugin_timeout) = (settings(dir.path()), Duration::from_secs(300));
+    let cache = hotshade_cache::Config { memory_budget: 256 << 10, policy_stall: plugin_timeout, ..Default::default() };
+    let runtime =
+        Runtime::new(Config { plugins, cache, workers: THREADS, plugin_timeout, ..Config::default() }).unwrap();
 
     let done = AtomicBool::new(false);
     let running = || !done.load(Ordering::Relaxed);

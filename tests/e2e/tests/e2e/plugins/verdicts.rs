@@ -39,6 +39,28 @@ fn an_arm_that_panics_gives_no_verdict() {
 }
 
 #[test]
+fn a_policy_that_panics_in_a_replay_gives_no_figures() {
+    let dir = directory();
+    land(dir.path(), FILE, variant("test-policy", "panic-in-run"));
+    land(dir.path(), "play.jsonl", "{\"format\": \"hotshade-trace/1\"}\n{\"t\": 0, \"event\": \"frame\"}\n");
+    let cause =
+        e2e::failure(command(dir.path(), &["replay", "--policy", NAME]).arg("--").arg(dir.path().join("play.jsonl")));
+    assert!(cause.contains(NAME) && cause.contains("as asked"), "{cause}");
+}
+
+#[test]
+fn a_policy_that_panics_leaves_its_saved_state_as_it_was() {
+    use hotshade_plugin_api::policy::{Advice, Slot, View};
+
+    let host = Host::start();
+    host.land(FILE, variant("test-policy", "panic-in-run"));
+    let mut policy = host.plugins.policy(NAME, &[]).unwrap().create().unwrap();
+    policy.start(Slot::RESIDENCY, b"learnt");
+    policy.advise(&[], &View::new(0, Default::default(), "", &[]), &mut Advice::default());
+    assert_eq!(policy.save(), b"learnt");
+}
+
+#[test]
 fn a_backend_wins_only_if_its_code_runs_right_and_it_refuses_nothing() {
     let title = e2e::Demo::start_with(|demo, dir| {
         demo.args(["--shaders", "16"]);
