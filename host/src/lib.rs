@@ -10,20 +10,36 @@
 //! What this reference shows is kept for good. Hidden items serve the `hotshade` command, and may change in any release.
 
 mod compile;
-#[doc(hidden)]
-pub mod executor;
-#[doc(hidden)]
-pub mod experiment;
+mod executor;
+mod experiment;
 pub mod job;
 pub mod pipeline;
-#[doc(hidden)]
-pub mod plan;
+mod plan;
 mod platform;
-#[doc(hidden)]
-pub mod plugins;
+mod plugins;
 mod rest;
 pub mod runtime;
 pub mod vulkan;
 
 pub use hotshade_cache as cache;
 pub use hotshade_plugin_api as plugin_api;
+
+/// For the `hotshade` command, tests and benchmarks.
+#[doc(hidden)]
+pub mod internal {
+    pub mod executor {
+        pub use crate::executor::*;
+    }
+
+    pub mod experiment {
+        pub use crate::experiment::*;
+    }
+
+    pub mod plan {
+        pub use crate::plan::*;
+    }
+
+    pub mod plugins {
+        pub use crate::plugins::*;
+    }
+}

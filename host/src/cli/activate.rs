@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use hotshade::plugins::{Activation, Control, State};
+use hotshade::internal::plugins::{Activation, Control, State};
 use serde_json::json;
 
 use crate::Output;

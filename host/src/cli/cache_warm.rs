@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use hotshade::executor::gpu::Warmer;
+use hotshade::internal::executor::gpu::Warmer;
 use hotshade::pipeline::Method;
 use hotshade::runtime::{Config, Runtime};
 use hotshade_cache::Folder;

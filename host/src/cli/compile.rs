@@ -5,7 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use hotshade::executor::{Layouts, gpu};
+use hotshade::internal::executor::{Layouts, gpu};
 use hotshade::job::{Job, Stage, Work};
 use hotshade::runtime::{Draw, Module, Resolved, Runtime, Stages};
 use hotshade_plugin_api::compile::{ColorTarget, Mapping, ModuleProperty, Target, register};

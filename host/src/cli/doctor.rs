@@ -3,8 +3,8 @@
 use std::fmt::Write;
 
 use anyhow::Result;
-use hotshade::executor::gpu::{self, DeviceInfo};
-use hotshade::plugins::{Plugins, Settings};
+use hotshade::internal::executor::gpu::{self, DeviceInfo};
+use hotshade::internal::plugins::{Plugins, Settings};
 use hotshade_plugin_api::compile::Feature;
 use serde_json::{Map, Value, json};
 

@@ -99,7 +99,7 @@ fn main() -> ExitCode {
     env_logger::Builder::from_env(env_logger::Env::new().filter_or("HOTSHADE_LOG", "warn"))
         .format(|out, record| writeln!(out, "{}: {}", record.level().as_str().to_lowercase(), record.args()))
         .init();
-    hotshade::plugins::be_own_helper();
+    hotshade::internal::plugins::be_own_helper();
     match run(cli) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {

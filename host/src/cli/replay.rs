@@ -4,8 +4,8 @@ use std::fmt::Write;
 use std::path::PathBuf;
 
 use anyhow::{Result, anyhow, ensure};
-use hotshade::experiment::{self, ArmReport, Design, Method, Metric, Report, Subject, Unit};
-use hotshade::plugins::{Plugins, PolicyFactory, Settings};
+use hotshade::internal::experiment::{self, ArmReport, Design, Method, Metric, Report, Subject, Unit};
+use hotshade::internal::plugins::{Plugins, PolicyFactory, Settings};
 use hotshade_cache::trace::{Arm, Summary, Totals, Trace};
 use hotshade_plugin_api::policy::Slot;
 use hotshade_plugin_api::{OptionSpec, Options};

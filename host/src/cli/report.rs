@@ -4,7 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
-use hotshade::experiment::Report;
+use hotshade::internal::experiment::Report;
 use shell_words::quote;
 
 /// The part of play that a report covers.

@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Result, bail};
-use hotshade::executor::gpu::{self, DeviceExecutor};
-use hotshade::executor::{self, Executor, Interpreter, Program};
+use hotshade::internal::executor::gpu::{self, DeviceExecutor};
+use hotshade::internal::executor::{self, Executor, Interpreter, Program};
 use hotshade::job::{Job, JobError, Memory, Stage, Work};
 use hotshade::runtime::{self, Code, Config, Draw, Layout, Registration, Resolved, Runtime, Schedule, Shader};
 use hotshade_plugin_api::compile::{Feature, Register, Target};

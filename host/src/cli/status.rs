@@ -4,7 +4,7 @@ use std::fmt::Write;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use hotshade::plugins::{Control, PluginStatus, State, Status};
+use hotshade::internal::plugins::{Control, PluginStatus, State, Status};
 
 use crate::Output;
 

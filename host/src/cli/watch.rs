@@ -5,8 +5,8 @@ use std::io::IsTerminal;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use hotshade::experiment::{SECTION, Unit};
-use hotshade::plugins::{Control, Status};
+use hotshade::internal::experiment::{SECTION, Unit};
+use hotshade::internal::plugins::{Control, Status};
 use serde_json::Value;
 
 use crate::Output;

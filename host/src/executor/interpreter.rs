@@ -64,7 +64,7 @@ impl Interpreter {
             Ok(()) | Err(runtime::Error::Refused { .. } | runtime::Error::NoPlugin(_)) => {}
             Err(error) => return Err(error.into()),
         }
-        self.resolved.iter_mut().for_each(Resolved::release);
+        self.resolved.iter_mut().for_each(Resolved::clear);
         Ok(())
     }
 

@@ -28,7 +28,7 @@ use crate::vulkan::Device;
 /// The pipelines of one device, kept in a runtime's cache. Every call may come from any thread or fiber: the driver
 /// compiles on our threads.
 ///
-/// The runtime's `flush` and `shutdown` cover it. Dropping it waits for nothing; [`close`](Self::close) does.
+/// The runtime's `flush` and `shutdown` cover it. Dropping it waits for nothing; [`shutdown`](Self::shutdown) does.
 pub struct Store(Arc<Shared>);
 
 pub(super) struct Shared {
@@ -60,7 +60,7 @@ impl Store {
     /// Opens the store for a device. It reads no pipeline yet, however many are stored.
     ///
     /// # Safety
-    /// The fields of `device` are what they say, and the device lives until [`close`](Self::close) has succeeded and
+    /// The fields of `device` are what they say, and the device lives until [`shutdown`](Self::shutdown) has succeeded and
     /// every [`Pipeline`] has been dropped. Each description and module that is given later is valid on that device.
     pub unsafe fn new(runtime: &Runtime, device: &Device, settings: &Settings) -> Result<Self, Error> {
         // SAFETY: the caller's promise.
@@ -165,7 +165,7 @@ impl Store {
 
     /// Ends the prewarm, drops the builds that have not begun, saves the history and lets go of its pipelines. Returns
     /// `false` if that takes longer than `timeout`: the device must then stay, until a later call succeeds.
-    pub fn close(&self, timeout: Duration) -> bool {
+    pub fn shutdown(&self, timeout: Duration) -> bool {
         self.0.shutdown(timeout)
     }
 

@@ -28,7 +28,7 @@ impl Runtime {
         memory: &mut dyn GuestMemory,
         into: &mut [Resolved],
     ) -> Result<(), Error> {
-        self.link(stages, false, memory, into).inspect_err(|_| into.iter_mut().for_each(Resolved::release))
+        self.link(stages, false, memory, into).inspect_err(|_| into.iter_mut().for_each(Resolved::clear))
     }
 
     /// Likewise for [`preview`](Self::preview). A vertex stage with no pixel stage keeps all its parameters.
@@ -38,7 +38,7 @@ impl Runtime {
         memory: &mut dyn GuestMemory,
         into: &mut [Resolved],
     ) -> Result<(), Error> {
-        self.link(stages, true, memory, into).inspect_err(|_| into.iter_mut().for_each(Resolved::release))
+        self.link(stages, true, memory, into).inspect_err(|_| into.iter_mut().for_each(Resolved::clear))
     }
 
     fn link(

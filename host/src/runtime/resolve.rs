@@ -103,7 +103,7 @@ impl Runtime {
             version.generation >= self.shared.plugins.generation() || self.follow_swap(request.shader, version);
         // The pin keeps the plan from being evicted, and built again, while a worker makes the module.
         if plan.is_none() {
-            into.release();
+            into.clear();
             let may_serve = is_current || !version.variants.is_empty();
             plan = may_serve.then(|| self.shared.find(&version.keys.plan, Purpose::Use)).flatten();
             plan.iter().try_for_each(|plan| request.evaluate(version, plan, into))?;
@@ -211,7 +211,7 @@ impl Request<'_> {
     #[inline(always)]
     fn evaluate(&mut self, version: &Version, entry: &Pin, into: &mut Resolved) -> Result<(), Error> {
         let Some(plan) = entry.object::<Plan>() else {
-            into.release();
+            into.clear();
             return Err(Error::Internal("a plan entry holds no plan".into()));
         };
         let (user_data, program_addresses) = (self.draw.user_data, self.shader.addresses());

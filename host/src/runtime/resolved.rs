@@ -10,7 +10,7 @@ use crate::plan::Resources;
 
 /// What [`Runtime::resolve`](super::Runtime::resolve) found. Keep one for each thread and pass it again, so that its memory is reused.
 ///
-/// It pins its module, which therefore cannot be evicted until the next use or [`release`](Self::release).
+/// It pins its module, which therefore cannot be evicted until the next use or [`clear`](Self::clear).
 #[derive(Clone, Default)]
 pub struct Resolved {
     pub(super) resources: Resources,
@@ -80,7 +80,7 @@ impl Resolved {
     }
 
     /// Lets go of the module.
-    pub fn release(&mut self) {
+    pub fn clear(&mut self) {
         (self.plan, self.module) = (None, None);
     }
 }

@@ -114,7 +114,7 @@ pub fn link() {
     ONCE.call_once(|| {
         [toy::BUILTIN, first::BUILTIN, second::BUILTIN, spell::BUILTIN, last::BUILTIN, lazy::BUILTIN]
             .iter()
-            .for_each(hotshade::plugins::link)
+            .for_each(hotshade::internal::plugins::link)
     });
 }
 

@@ -4,8 +4,8 @@ use std::fs;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
+use hotshade::internal::plugins::Control;
 use hotshade::job::Memory;
-use hotshade::plugins::Control;
 use hotshade::runtime::*;
 use hotshade_plugin_api::compile::{Register, Role, Target};
 use tempfile::TempDir;

@@ -78,7 +78,7 @@ const TARGETS: [ColorTarget; 2] = [ColorTarget::FLOAT; 2];
 
 fn start() -> Runtime {
     static LINK: std::sync::Once = std::sync::Once::new();
-    LINK.call_once(|| [text::BUILTIN, echo::BUILTIN].iter().for_each(hotshade::plugins::link));
+    LINK.call_once(|| [text::BUILTIN, echo::BUILTIN].iter().for_each(hotshade::internal::plugins::link));
     let plugins = tempfile::tempdir().unwrap();
     std::fs::write(plugins.path().join("hotshade.toml"), "frontend = 'text'\npasses = []\nbackend = 'echo'").unwrap();
     let mut config = Config::default();

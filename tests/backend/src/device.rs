@@ -5,8 +5,8 @@ use std::process::{Command, Stdio};
 use std::sync::{LazyLock, Mutex, MutexGuard, Once, PoisonError};
 use std::time::Duration;
 
-use hotshade::executor::gpu::{self, DeviceExecutor, Settings};
-use hotshade::executor::{self, Executor};
+use hotshade::internal::executor::gpu::{self, DeviceExecutor, Settings};
+use hotshade::internal::executor::{self, Executor};
 use hotshade::job::{DrawCall, DrawTarget, Memory};
 use hotshade::runtime::{Code, Config, Draw, Layout, Registration, Resolved, Runtime, Schedule, Shader, Stages};
 use hotshade_plugin_api::compile::*;
@@ -76,7 +76,7 @@ impl Rig {
         static LINK: Once = Once::new();
         LINK.call_once(|| {
             env_logger::builder().is_test(true).init();
-            hotshade::plugins::link(&BUILTIN);
+            hotshade::internal::plugins::link(&BUILTIN);
         });
         let plugins = tempfile::tempdir().unwrap();
         let config =

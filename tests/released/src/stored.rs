@@ -3,8 +3,8 @@
 use std::fs;
 
 use e2e::json;
-use hotshade::experiment::{Outcome, Progress};
-use hotshade::plugins::Status;
+use hotshade::internal::experiment::{Outcome, Progress};
+use hotshade::internal::plugins::Status;
 use serde_json::{Value, json};
 
 use crate::{frozen, hotshade, with_stored};

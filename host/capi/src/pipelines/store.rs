@@ -233,7 +233,7 @@ unsafe extern "C" fn hotshade_store_get_counters(
 /// Thread: any of yours.
 #[unsafe(no_mangle)]
 extern "C" fn hotshade_store_shutdown(store: hotshade_store, timeout_ms: u32) -> hotshade_status {
-    call("hotshade_store_shutdown", || require_finished(STORES.get(store.id)?.store.close(milliseconds(timeout_ms))))
+    call("hotshade_store_shutdown", || require_finished(STORES.get(store.id)?.store.shutdown(milliseconds(timeout_ms))))
 }
 
 /// Lets go of a store, and waits for nothing. Shut it down first, or our threads may still be using the device.

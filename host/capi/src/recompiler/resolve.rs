@@ -180,7 +180,7 @@ impl Drop for Lent {
 
 impl Found {
     fn clear(&mut self) {
-        self.resolved.release();
+        self.resolved.clear();
         self.origin = None;
     }
 

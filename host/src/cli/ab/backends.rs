@@ -5,9 +5,9 @@
 use std::path::Path;
 
 use anyhow::{Context, Result};
-use hotshade::experiment::restart::{self, Setup};
-use hotshade::experiment::{Design, Subject};
-use hotshade::plugins::Status;
+use hotshade::internal::experiment::restart::{self, Setup};
+use hotshade::internal::experiment::{Design, Subject};
+use hotshade::internal::plugins::Status;
 
 /// Fails if an arm gives a wrong result. Otherwise it says what was run, or why nothing could be.
 pub fn check(design: &Design, plugins: &Path, status: &Status) -> Result<Result<String, String>> {

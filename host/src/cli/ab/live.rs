@@ -5,8 +5,8 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
-use hotshade::experiment::{Arm, Design, Outcome, Progress, Report, SECTION};
-use hotshade::plugins::Control;
+use hotshade::internal::experiment::{Arm, Design, Outcome, Progress, Report, SECTION};
+use hotshade::internal::plugins::Control;
 use toml_edit::{Array, Item, Table, value};
 
 use crate::interrupt::Interrupt;

@@ -9,8 +9,8 @@ use std::path::PathBuf;
 use std::time::SystemTime;
 
 use anyhow::{Context, Error, Result, ensure};
-use hotshade::experiment::{Arm, Design, Method, Metric, Subject, replay};
-use hotshade::plugins::{Control, Plugins, Settings, Status};
+use hotshade::internal::experiment::{Arm, Design, Method, Metric, Subject, replay};
+use hotshade::internal::plugins::{Control, Plugins, Settings, Status};
 
 use crate::output::Output;
 use crate::report::{Cut, ReportFile};

@@ -6,8 +6,8 @@ use std::process::{Command, Stdio};
 use std::time::Duration;
 
 use anyhow::{Context, Error, Result, bail, ensure};
-pub use hotshade::experiment::restart::Setup;
-use hotshade::experiment::{Arm, Design, Report, Subject, restart};
+pub use hotshade::internal::experiment::restart::Setup;
+use hotshade::internal::experiment::{Arm, Design, Report, Subject, restart};
 
 use crate::interrupt::Interrupt;
 

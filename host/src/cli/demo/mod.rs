@@ -8,11 +8,11 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use hotshade::executor::{Executor, Interpreter, gpu};
-use hotshade::experiment::Unit;
+use hotshade::internal::executor::{Executor, Interpreter, gpu};
+use hotshade::internal::experiment::Unit;
+use hotshade::job;
 use hotshade::job::Memory;
-use hotshade::runtime::{Code, Config, Registration, Runtime, Schedule, Shader};
-use hotshade::{job, plugins};
+use hotshade::runtime::{Code, Config, PluginSettings, Registration, Runtime, Schedule, Shader};
 use hotshade_plugin_api::compile::{Register, Role};
 use hotshade_title::picture::Quality;
 use hotshade_title::{self as title, OUTPUT_ADDRESS, OUTPUT_SIZE, Script};
@@ -114,7 +114,7 @@ pub fn run(args: Args, output: &Output) -> Result<()> {
     let folder = args.cache.clone().or(scratch.as_ref().map(|scratch| scratch.path().to_owned()));
     let memory_budget = args.memory_budget.unwrap_or(DEFAULT_BUDGET + painter.as_ref().map_or(0, |_| PICTURE_BUDGET));
     let runtime = Runtime::new(Config {
-        plugins: plugins::Settings { dir: args.plugins.clone(), watch: true, ..Default::default() },
+        plugins: PluginSettings { dir: args.plugins.clone(), watch: true, ..Default::default() },
         cache: hotshade_cache::Config { folder, memory_budget, trace: args.trace.clone(), ..Default::default() },
         ..Default::default()
     })?;

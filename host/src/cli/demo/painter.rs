@@ -3,10 +3,10 @@
 use std::path::Path;
 
 use anyhow::{Context, Result};
-use hotshade::executor::{Executor, Program, gpu};
+use hotshade::internal::executor::{Executor, Program, gpu};
+use hotshade::internal::plan::USER_DATA_WORDS;
 use hotshade::job;
 use hotshade::job::{DrawCall, DrawTarget, Indices, Memory};
-use hotshade::plan::USER_DATA_WORDS;
 use hotshade::runtime::{Code, Registration, Runtime, Schedule, Shader};
 use hotshade_plugin_api::compile::{Register, Role};
 use hotshade_title::Script;

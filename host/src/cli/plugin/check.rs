@@ -8,7 +8,7 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
-use hotshade::plugins::PluginStatus;
+use hotshade::internal::plugins::PluginStatus;
 use serde::Serialize;
 
 use super::conformance::Progress;

@@ -8,7 +8,7 @@ use std::process::{Command, Stdio};
 use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result, ensure};
-use hotshade::plugins::{Control, State};
+use hotshade::internal::plugins::{Control, State};
 use serde_json::{Value, json};
 
 use crate::Output;

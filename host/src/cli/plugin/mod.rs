@@ -41,6 +41,6 @@ pub fn run(args: Args, output: &Output) -> Result<()> {
         Command::Dev(args) => dev::run(args, output),
         Command::Check(args) => check::run(args, output),
         Command::Conform(args) => conformance::run(args),
-        Command::Probe { file } => Ok(hotshade::plugins::serve_probe(&file, std::io::stdout())?),
+        Command::Probe { file } => Ok(hotshade::internal::plugins::serve_probe(&file, std::io::stdout())?),
     }
 }

@@ -90,7 +90,7 @@ impl DeviceExecutor {
         }
         self.binder.make_room(&resolved[..N])?;
         record(self, &shaders, &resolved[..N])?;
-        resolved.iter_mut().for_each(Resolved::release);
+        resolved.iter_mut().for_each(Resolved::clear);
         self.resolved = resolved;
         Ok(())
     }

@@ -16,7 +16,7 @@ use crate::runtime::{self, Layout, Resolved, Runtime, Shader};
 /// Past this many, the table is emptied and fills again from the store.
 const MAX_PIPELINES: usize = 4096;
 /// How long the end waits for a driver that is compiling.
-pub const CLOSE_LIMIT: Duration = Duration::from_secs(60);
+pub const SHUTDOWN_LIMIT: Duration = Duration::from_secs(60);
 
 /// One stage of a pipeline, which has one module. Its bindings all lie in the set that has its position.
 pub struct StageCode<'a> {
@@ -75,7 +75,7 @@ impl Pipelines {
 
     pub fn store(&mut self, runtime: &Runtime) -> Result<&Store, runtime::Error> {
         if let Some(earlier) = self.store.take_if(|store| !store.serves(runtime)) {
-            earlier.close(CLOSE_LIMIT);
+            earlier.shutdown(SHUTDOWN_LIMIT);
             self.earlier_builds += earlier.counters().driver_builds;
             self.made.clear();
         }
@@ -157,7 +157,7 @@ fn describe(state: GraphicsState) -> Graphics {
 
 impl Drop for Pipelines {
     fn drop(&mut self) {
-        self.store.iter().for_each(|store| _ = store.close(CLOSE_LIMIT));
+        self.store.iter().for_each(|store| _ = store.shutdown(SHUTDOWN_LIMIT));
     }
 }
 

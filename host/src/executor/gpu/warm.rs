@@ -5,7 +5,7 @@ use hotshade_plugin_api::compile::Feature;
 use super::adapter::Adapter;
 use super::device::Device;
 use super::instance::Instance;
-use super::pipeline::CLOSE_LIMIT;
+use super::pipeline::SHUTDOWN_LIMIT;
 use super::{DeviceInfo, Error, Settings};
 use crate::pipeline::history::History;
 use crate::pipeline::{self, Counters, Prewarm, Scope, Store};
@@ -69,6 +69,6 @@ impl Warmer {
 
 impl Drop for Warmer {
     fn drop(&mut self) {
-        self.store.close(CLOSE_LIMIT);
+        self.store.shutdown(SHUTDOWN_LIMIT);
     }
 }

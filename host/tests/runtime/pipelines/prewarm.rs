@@ -76,7 +76,7 @@ fn a_hundred_thousand_take_bounded_memory_show_progress_yield_to_draws_and_can_b
     for tag in 0..COUNT {
         session.store.try_get(&Description::default(), &[Program::Own { stage: &stage(tag), code: &code }]).unwrap();
     }
-    assert!(!session.store.close(std::time::Duration::ZERO));
+    assert!(!session.store.shutdown(std::time::Duration::ZERO));
     gate.open();
     session.stop();
 

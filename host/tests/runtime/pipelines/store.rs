@@ -261,9 +261,9 @@ fn closing_says_when_the_driver_is_still_at_work_and_a_held_pipeline_outlives_it
     let held = session.get(2).unwrap();
     session.try_get(1).unwrap();
     gate.arrivals(1);
-    assert!(!session.store.close(Duration::from_millis(10)));
+    assert!(!session.store.shutdown(Duration::from_millis(10)));
     gate.open();
-    assert!(session.store.close(PATIENCE));
+    assert!(session.store.shutdown(PATIENCE));
     assert_eq!((session.get(2).unwrap_err(), session.gpu.tag_of(held.handle())), (Error::ShutDown, 2));
     drop(held);
     session.stop();

@@ -11,7 +11,7 @@ mod workload;
 use std::path::Path;
 
 use bench_rows::{Row, wanted};
-use hotshade::plugins::PluginSet;
+use hotshade::internal::plugins::PluginSet;
 
 use count::Counts;
 use workload::Workload;

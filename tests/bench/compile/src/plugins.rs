@@ -5,7 +5,7 @@ use std::fs;
 use std::path::Path;
 use std::process::Command;
 
-use hotshade::plugins::{Identity, PluginSet, Plugins, Settings};
+use hotshade::internal::plugins::{Identity, PluginSet, Plugins, Settings};
 use tempfile::TempDir;
 
 use crate::Result;

@@ -4,8 +4,8 @@ use std::fs;
 use std::path::Path;
 
 use bench_scenes::Scene;
-use hotshade::plan::{Inputs, Link, Plan, Resources, Shapes};
-use hotshade::plugins::PluginSet;
+use hotshade::internal::plan::{Inputs, Link, Plan, Resources, Shapes};
+use hotshade::internal::plugins::PluginSet;
 use hotshade_plugin_api::compile::{
     Binding, BindingRole, BufferShape, Program, Register, Request, Role, Specialisation, Target, register,
 };

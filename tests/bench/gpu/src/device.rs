@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use ash::vk;
-use hotshade::executor::gpu::DeviceInfo;
+use hotshade::internal::executor::gpu::DeviceInfo;
 use hotshade_plugin_api::compile::Feature;
 
 use crate::Result;

@@ -3,8 +3,8 @@
 use std::fs;
 
 use ash::vk::DescriptorType;
-use hotshade::plan::{self, Plan, Resources};
-use hotshade::plugins::PluginSet;
+use hotshade::internal::plan::{self, Plan, Resources};
+use hotshade::internal::plugins::PluginSet;
 use hotshade_plugin_api::compile::{
     Binding, BindingRole, Mapping, ModuleProperty, Program, Register, Request, Role, Specialisation, Target, register,
 };

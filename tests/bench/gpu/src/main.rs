@@ -9,7 +9,7 @@ mod kernel;
 mod scenes;
 
 use bench_rows::{Row, wanted};
-use hotshade::plugins::{PluginSet, Plugins, Settings};
+use hotshade::internal::plugins::{PluginSet, Plugins, Settings};
 use hotshade_plugin_api::compile::Target;
 use hotshade_title::picture::Pipeline;
 
@@ -53,7 +53,7 @@ fn main() -> Result {
         return Ok(());
     }
 
-    let info = hotshade::executor::gpu::device(&std::env::var("HOTSHADE_DEVICE").unwrap_or_default())?;
+    let info = hotshade::internal::executor::gpu::device(&std::env::var("HOTSHADE_DEVICE").unwrap_or_default())?;
     let is_gpu = info.kind != "cpu";
     eprintln!("On {}, with {}", info.name, info.driver);
     if !is_gpu {

@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use bench_scenes::Scene;
-use hotshade::executor::gpu::{DeviceExecutor, Settings};
-use hotshade::executor::{Executor, Program};
+use hotshade::internal::executor::gpu::{DeviceExecutor, Settings};
+use hotshade::internal::executor::{Executor, Program};
 use hotshade::runtime::{Config, Registration, Runtime, Schedule};
 use hotshade_title::picture::{Format, Frame, Native, Pipeline};
 

@@ -40,7 +40,7 @@ fn main() -> Result {
         println!("{}", serde_json::to_string(&session.run(task)?)?);
         return Ok(());
     }
-    let info = hotshade::executor::gpu::device(&std::env::var("HOTSHADE_DEVICE").unwrap_or_default())?;
+    let info = hotshade::internal::executor::gpu::device(&std::env::var("HOTSHADE_DEVICE").unwrap_or_default())?;
     let workload = Workload::compile(&info.target)?;
     let mut bench = Bench { folder: tempfile::tempdir()?, device: info.name, workload, stores: false };
     fs::write(bench.path("workload"), serde_json::to_vec(&bench.workload)?)?;

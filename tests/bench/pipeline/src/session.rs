@@ -8,8 +8,8 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 use ash::vk;
+use hotshade::internal::plugins::Plugins;
 use hotshade::pipeline::{Description, Method, Pipeline, Program, Settings, Spirv, Stage, Store};
-use hotshade::plugins::Plugins;
 use hotshade::runtime::{Config, Layout, Runtime};
 use serde::{Deserialize, Serialize};
 
@@ -147,7 +147,7 @@ impl Running<'_> {
                     plugins.path().join("hotshade.toml"),
                     format!("passes = {passes:?}\noptions.edit.edition = {edition}"),
                 )?;
-                hotshade::plugins::link(&crate::edit::BUILTIN);
+                hotshade::internal::plugins::link(&crate::edit::BUILTIN);
                 self.with_store(Some(plugins.path()), busy, |runtime, store| self.play(runtime, store))
             }
         }
@@ -156,7 +156,7 @@ impl Running<'_> {
     /// Gives the hash of each shader's module.
     fn play(&self, runtime: &Runtime, store: &Store) -> Result<Vec<[u8; 32]>> {
         let (target, guest, mut hashes) =
-            (hotshade::executor::gpu::device(&self.session.device)?.target, Guest::new(), Vec::new());
+            (hotshade::internal::executor::gpu::device(&self.session.device)?.target, Guest::new(), Vec::new());
         store.prewarm(Some(&target))?.wait(PATIENCE);
         for &shader in &guest.shaders {
             let (shader, resolved) = guest.resolve(runtime, &target, shader)?;

@@ -10,7 +10,7 @@ use std::sync::mpsc;
 use std::time::{Duration, Instant};
 
 use bench_rows::{Row, wanted};
-use hotshade::plugins::{Plugins, Settings};
+use hotshade::internal::plugins::{Plugins, Settings};
 
 const SWAPS: u32 = 100;
 const GOAL_MS: f64 = 250.0;

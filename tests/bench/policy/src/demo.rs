@@ -2,8 +2,8 @@
 
 use std::time::{Duration, Instant};
 
-use hotshade::executor::gpu::{DeviceExecutor, Settings};
-use hotshade::executor::{Executor, Interpreter};
+use hotshade::internal::executor::gpu::{DeviceExecutor, Settings};
+use hotshade::internal::executor::{Executor, Interpreter};
 use hotshade::job;
 use hotshade::job::Memory;
 use hotshade::runtime::{Code, Draw, Layout, Registration, Resolved, Runtime, Schedule, Shader};
@@ -63,7 +63,7 @@ impl Demo {
         for index in self.script.frame(frame) {
             let draw = Draw { user_data: &self.guest[index].user_data(frame as u32), layout: &self.layout };
             runtime.resolve(&self.registered[index], &draw, &mut self.executor.memory(), &mut self.resolved).unwrap();
-            self.resolved.release();
+            self.resolved.clear();
         }
         runtime.end_frame();
     }

@@ -6,7 +6,7 @@
 
 use bench_rows::{Row, wanted};
 use fastrand::Rng;
-use hotshade::experiment::stats::{Ruling, Sample, Series, judge};
+use hotshade::internal::experiment::stats::{Ruling, Sample, Series, judge};
 
 const TRIALS: u64 = 1000;
 /// In frames.

@@ -13,7 +13,7 @@ use std::time::Instant;
 
 use bench_rows::wanted;
 use cpu_time::ProcessTime;
-use hotshade::plugins::{Settings, State};
+use hotshade::internal::plugins::{Settings, State};
 use hotshade::runtime::{Config, Runtime};
 use hotshade_cache::KindSpec;
 

@@ -6,8 +6,8 @@ use std::process::{Command, Stdio};
 use std::time::Duration;
 
 use e2e::{failure, json, succeed, without_vulkan};
-use hotshade::executor::gpu::{DeviceExecutor, Settings};
-use hotshade::executor::{Executor, Interpreter, Program};
+use hotshade::internal::executor::gpu::{DeviceExecutor, Settings};
+use hotshade::internal::executor::{Executor, Interpreter, Program};
 use hotshade::job::{DrawCall, DrawTarget, Memory, TargetFormat};
 use hotshade::runtime::{Code, Config, Registration, Runtime, Schedule, Shader};
 use hotshade_plugin_api::compile::{NumberKind, Register, Role, register};

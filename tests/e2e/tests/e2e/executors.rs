@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use hotshade::executor::gpu::{DeviceExecutor, Settings};
-use hotshade::executor::{Executor, Interpreter};
+use hotshade::internal::executor::gpu::{DeviceExecutor, Settings};
+use hotshade::internal::executor::{Executor, Interpreter};
 use hotshade::job::Memory;
 use hotshade::runtime::{Code, Config, Registration, Runtime, Schedule};
 use hotshade_plugin_api::compile::{Register, Role, register};

@@ -3,7 +3,7 @@
 use std::fs;
 
 use e2e::{Demo, json};
-use hotshade::plugins::{Plugins, Settings};
+use hotshade::internal::plugins::{Plugins, Settings};
 use hotshade_plugin_api::compile::Pass;
 use hotshade_plugin_api::ir::interpreter::{Dispatch, Interpreter, Region};
 use hotshade_plugin_api::ir::testing::check_file;

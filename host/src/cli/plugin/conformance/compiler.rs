@@ -1,11 +1,11 @@
 //! The checks of a frontend, a pass or a backend, on the demo title's programs.
 
 use anyhow::{Context, Result, bail, ensure};
-use hotshade::executor::gpu::{self, DeviceExecutor};
-use hotshade::executor::{self, Executor, Interpreter};
+use hotshade::internal::executor::gpu::{self, DeviceExecutor};
+use hotshade::internal::executor::{self, Executor, Interpreter};
+use hotshade::internal::plan::Plan;
+use hotshade::internal::plugins::{Active, Plugins, Settings};
 use hotshade::job::Memory;
-use hotshade::plan::Plan;
-use hotshade::plugins::{Active, Plugins, Settings};
 use hotshade::runtime::{self, Code, Config, Registration, Runtime, Schedule};
 use hotshade_plugin_api::compile::{Backend, Frontend, Pass, Program, Refusal, Request, Role, Target};
 use hotshade_plugin_api::ir::{self, Function};

@@ -9,7 +9,7 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
-use hotshade::plugins::{Activation, Control, PluginStatus, Plugins, Settings, State};
+use hotshade::internal::plugins::{Activation, Control, PluginStatus, Plugins, Settings, State};
 use serde::{Deserialize, Serialize};
 
 use crate::activate::parse_option;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow, ensure};
-use hotshade::plugins::{Plugins, PolicyFactory};
+use hotshade::internal::plugins::{Plugins, PolicyFactory};
 use hotshade_cache::{Cache, Config, Key, KindSpec, Pin};
 use hotshade_plugin_api::policy::{Advice, Event, Interest, Policy, Slot, View, When};
 use parking_lot::Mutex;

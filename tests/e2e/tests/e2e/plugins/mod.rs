@@ -17,7 +17,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
 
-use hotshade::plugins::{Active, Control, PluginStatus, Plugins, Settings, State, Status};
+use hotshade::internal::plugins::{Active, Control, PluginStatus, Plugins, Settings, State, Status};
 use hotshade_plugin_api::compile::{Pass, Properties, Target};
 use hotshade_plugin_api::ir::{Function, Stage};
 use tempfile::TempDir;

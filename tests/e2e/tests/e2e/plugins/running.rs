@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use hotshade::executor::Executor;
-use hotshade::executor::gpu::{self, DeviceExecutor};
+use hotshade::internal::executor::Executor;
+use hotshade::internal::executor::gpu::{self, DeviceExecutor};
 use hotshade::job::Memory;
 use hotshade::runtime::{Code, Config, Draw, Layout, Registration, Resolved, Runtime, Schedule};
 use hotshade_plugin_api::compile::{Register, Role};
