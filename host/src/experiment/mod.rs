@@ -38,6 +38,7 @@ pub(crate) use session::Recorder;
 pub use session::Session;
 pub use soundness::Subject;
 
+use crate::platform;
 use crate::plugins::{Plugins, PolicyFactory, ThreadHook};
 
 /// The name of the section in `hotshade.toml`, and of the [`Progress`] in the status.
@@ -131,6 +132,7 @@ impl Experiments {
         let spawned = std::thread::Builder::new().name("hotshade-ab".into()).stack_size(STACK_BYTES).spawn(move || {
             on_start();
             let result = conduct(request, &host, &wanted);
+            platform::release_free_memory();
             if let Some(outcome) = wanted.upgrade() {
                 let result = result.inspect_err(|reason| log::warn!("the experiment failed: {reason}"));
                 outcome.get_or_init(|| result.map_or_else(Outcome::Failed, |report| Outcome::Report(report.into())));

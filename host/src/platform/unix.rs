@@ -129,6 +129,15 @@ pub fn release_code_pages(address: usize) {
     unsafe { libc::dl_iterate_phdr(Some(visit), address as *mut c_void) };
 }
 
+/// Gives freed memory back to the system. glibc would keep a thread's peak in whichever arena that thread was dealt.
+pub fn release_free_memory() {
+    // SAFETY: it has no preconditions, and touches only what is free.
+    #[cfg(target_env = "gnu")]
+    unsafe {
+        libc::malloc_trim(0);
+    }
+}
+
 /// Nothing is left over here, because a copy can be deleted as soon as it is loaded.
 pub fn remove_unused_copies(_prefix: &str) {}
 

@@ -2,6 +2,7 @@
 
 mod snapshot;
 
+use std::fs;
 use std::path::Path;
 use std::process::Command;
 
@@ -13,18 +14,21 @@ const NOISE: [&str; 5] = ["abi_stable::", "::Freeze for", "Unpin for", "UnwindSa
 
 #[test]
 fn the_rust_api_only_grows() {
-    let target = Path::new(env!("CARGO_TARGET_TMPDIR")).join("rust-api");
+    // Only rustdoc may see the variable, or Cargo would build the dependencies again.
+    let rustdoc = Path::new(env!("CARGO_TARGET_TMPDIR")).join("rustdoc-json");
+    fs::write(&rustdoc, "#!/bin/sh\nRUSTC_BOOTSTRAP=1 exec rustdoc \"$@\"\n").unwrap();
+    e2e::succeed(Command::new("chmod").arg("+x").arg(&rustdoc));
     let mut doc = Command::new(env!("CARGO"));
-    doc.current_dir(e2e::root()).args(["doc", "--no-deps", "--lib", "--target-dir"]).arg(&target);
-    doc.env("RUSTC_BOOTSTRAP", "1").env("RUSTDOCFLAGS", "-Zunstable-options --output-format json");
-    e2e::succeed(doc.args(CRATES.map(|name| format!("--package={name}"))));
+    doc.current_dir(e2e::root()).args(["doc", "--workspace", "--no-deps", "--lib"]).env("RUSTDOC", &rustdoc);
+    e2e::succeed(doc.env("RUSTDOCFLAGS", "-Zunstable-options --output-format json"));
+    let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).with_file_name("doc");
     for name in CRATES {
-        snapshot::hold(&format!("{name}.txt"), listing(&target.join(format!("doc/{}.json", name.replace('-', "_")))));
+        snapshot::hold(&format!("{name}.txt"), listing(&folder.join(format!("{}.json", name.replace('-', "_")))));
     }
 }
 
 fn listing(json: &Path) -> Vec<String> {
-    let docs: Crate = serde_json::from_slice(&std::fs::read(json).unwrap()).expect("rustdoc's JSON is of Rust 1.95");
+    let docs: Crate = serde_json::from_slice(&fs::read(json).unwrap()).expect("rustdoc's JSON is of Rust 1.95");
     let api = public_api::Builder::from_rustdoc_json(json).omit_blanket_impls(true).build().unwrap();
     let is_of_a_trait = |id: Option<Id>| matches!(id.map(|id| &docs.index[&id].inner), Some(ItemEnum::Impl(block)) if block.trait_.is_some());
     let line = |item: &public_api::PublicItem| {

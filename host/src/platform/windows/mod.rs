@@ -113,6 +113,9 @@ pub fn release_code_pages(address: usize) {
     }
 }
 
+/// The process has one heap here, which the next thread uses again.
+pub fn release_free_memory() {}
+
 /// A loaded DLL cannot be deleted, so copies outlive their process. Deleting one that is still in use just fails.
 pub fn remove_unused_copies(prefix: &str) {
     // A young one may be about to be loaded.

@@ -7,9 +7,9 @@ use std::path::{Path, PathBuf};
 use fastrand::Rng;
 use serde_json::Value;
 
+use crate::Result;
 use crate::cargo::items;
 use crate::stage::{Stage, Title};
-use crate::{Result, capture};
 
 const POLICIES: [&str; 9] = [
     "eager",
@@ -71,7 +71,13 @@ impl<'a> Troublemaker<'a> {
     }
 
     fn steer(&self, arguments: &[&str]) -> Result<String> {
-        capture(&mut self.stage.command(arguments))?;
+        // Its warnings of broken modules would drown the summary.
+        let output = self.stage.command(arguments).output()?;
+        if !output.status.success() {
+            return Err(
+                format!("`hotshade {}`: {}", arguments.join(" "), String::from_utf8_lossy(&output.stderr)).into()
+            );
+        }
         Ok(arguments.join(" "))
     }
 

@@ -78,14 +78,17 @@ fn retired_code_gives_its_pages_back() {
         let line = maps.lines().skip_while(|line| !holds_it(line)).find(|line| line.starts_with("Rss:")).unwrap();
         line.split_whitespace().nth(1).unwrap().parse::<u64>().unwrap()
     };
-    let host = Host::start();
-    host.land(FILE, pass("retiring"));
-    let old = host.pass();
-    let address = ask(&old).address;
-    let before = resident_kib(address);
-    host.land(FILE, pass("successor"));
-    assert!(resident_kib(address) <= before / 4, "{before} KiB became {}", resident_kib(address));
-    assert_eq!(ask(&old).behaviour, "retiring");
+    for (behaviour, passes) in [("retiring", format!("{NAME:?}")), ("never-active", String::new())] {
+        let host = Host::start();
+        host.land("hotshade.toml", format!("passes = [{passes}]"));
+        host.land(FILE, pass(behaviour));
+        let old = host.plugins.instance::<dyn Pass>(NAME, &[]).unwrap();
+        let address = ask(&old).address;
+        let before = resident_kib(address);
+        host.land(FILE, pass("successor"));
+        assert!(resident_kib(address) <= before / 4, "{behaviour}: {before} KiB became {}", resident_kib(address));
+        assert_eq!(ask(&old).behaviour, behaviour);
+    }
 }
 
 #[test]
