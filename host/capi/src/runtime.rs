@@ -19,9 +19,9 @@ pub static RUNTIMES: Shared<Host> = Shared::new(Tag::Runtime);
 pub struct Host {
     /// They go first, while no other thread can be dropping the cache and its objects.
     pub kinds: Kinds,
-    /// The host's own prewarm.
-    pub prewarming: parking_lot::Mutex<Option<hotshade_cache::Prewarming>>,
     pub runtime: Runtime,
+    /// The host's own prewarm. It ends last, when there is no policy left to wait for.
+    pub prewarming: parking_lot::Mutex<Option<hotshade_cache::Prewarming>>,
 }
 
 /// A cache with its policies, the plugins and the recompiler's workers. An emulator has one.

@@ -16,7 +16,7 @@ use super::report::{ArmReport, Basis, Observed, Report, Unit};
 use super::session::Session;
 use super::soundness::Subject;
 use super::stats::Sample;
-use crate::plugins::{Activation, Control, Settings, State, Status};
+use crate::plugins::{Activation, Control, PluginStatus, Settings, State, Status};
 
 /// Holds the name of a run's folder.
 pub const VARIABLE: &str = "HOTSHADE_RUN";
@@ -175,11 +175,11 @@ pub fn lay_out(
     let folder = builder.tempdir_in(setup.plugins).map_err(failed)?;
     let (name, hash) = arm.build();
     let is_picked = |own: &Option<String>| own.as_ref().is_some_and(|own| own.starts_with(hash));
-    // A file that the host has refused would only be refused again, with a warning for each run.
-    let others = status
-        .plugins
-        .iter()
-        .filter(|plugin| plugin.state == State::Refused || plugin.name == name && !is_picked(&plugin.hash));
+    // A file that does not load has no version. Copied, it would only bring a warning for each run.
+    let is_broken = |plugin: &PluginStatus| plugin.state == State::Refused && plugin.version.is_empty();
+    let is_other =
+        |plugin: &&PluginStatus| if plugin.name == name { !is_picked(&plugin.hash) } else { is_broken(plugin) };
+    let others = status.plugins.iter().filter(is_other);
     let others: Vec<_> = others.filter_map(|plugin| Path::new(plugin.file.as_ref()?).file_name()).collect();
     let is_wanted = |file: &OsStr| !others.contains(&file) && !file.to_string_lossy().starts_with(['.']);
     copy_files(setup.plugins, folder.path(), &is_wanted).map_err(failed)?;
@@ -201,7 +201,9 @@ pub fn lay_out(
     }
     let how = Activation { options: arm.options.clone(), ..Activation::default() };
     let plugin = control.activate(name, &how).map_err(refused)?;
-    if !is_picked(&plugin.hash) {
+    // After a bad rebuild, the built-in of its name would run in its place.
+    let is_lost = plugin.file.is_none() && hash.is_empty() && status.find(name).is_ok_and(|it| it.file.is_some());
+    if is_lost || !is_picked(&plugin.hash) {
         return Err(format!("cannot use {arm}: that build is no longer a file in the plugin directory"));
     }
     let options = plugin.options.into_iter().map(|option| (option.name, option.value));

@@ -44,6 +44,21 @@ fn the_header_only_grows() {
     assert!(gone.is_empty(), "this was released, and has changed or gone: {gone:#?}");
 }
 
+#[test]
+fn the_hosts_source_and_each_name_of_the_cpp_header_compile_with_todays_headers() {
+    let folder = tempfile::tempdir().unwrap();
+    let header = fs::read_to_string(frozen("hosts/hotshade.hpp")).unwrap();
+    let owners = header.lines().filter_map(|line| line.strip_prefix("using ")?.split(' ').next());
+    let names: String = owners
+        .chain(["Owned", "sized", "set_build", "set_read"])
+        .map(|name| format!("using hotshade::{name};\n"))
+        .collect();
+    fs::write(folder.path().join("names.cpp"), format!("#include <hotshade.hpp>\n{names}")).unwrap();
+    let sources = [frozen("hosts/own_compiler.c"), frozen("hosts/recompiler.cpp"), folder.path().join("names.cpp")];
+    // They include the headers in angle brackets, so the ones beside them are not found.
+    succeed(Command::new("cc").args(["-fsyntax-only", "-I"]).arg(e2e::root().join("host/capi/include")).args(sources));
+}
+
 /// Builds a host, and returns its summary of some frames on a stored cache.
 fn play(compiler: &str, source: &str, cache: &str) -> Value {
     let (folder, library) = (with_stored(), e2e::built());

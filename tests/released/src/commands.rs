@@ -1,6 +1,7 @@
 //! Commands, flags, JSON keys and the built-in plugins' options.
 
 use std::collections::BTreeSet;
+use std::fs;
 
 use e2e::{Demo, json, succeed};
 use serde_json::Value;
@@ -34,6 +35,11 @@ fn describe(command: &str, lines: &mut Vec<String>) {
 fn no_command_or_flag_goes() {
     let mut lines = Vec::new();
     describe("", &mut lines);
+    for flag in ["--method", "--metric"] {
+        let refusal = hotshade(".", &format!("ab lru lru {flag} ?")).output().unwrap().stderr;
+        let values = std::str::from_utf8(&refusal).unwrap().split("there are ").nth(1).unwrap().lines().next().unwrap();
+        lines.extend(values.split(", ").map(|value| format!("hotshade ab {flag} {value}")));
+    }
     snapshot::hold("commands.txt", lines);
 }
 
@@ -74,6 +80,18 @@ fn no_json_key_or_option_goes() {
     ] {
         add_keys(&format!("{name} "), &json(&mut hotshade(&folder, &format!("{name} {arguments}"))), &mut keys);
     }
+    for file in fs::read_dir(folder.path().join("demo-cache")).unwrap() {
+        fs::write(file.unwrap().path(), [7; 100]).unwrap();
+    }
+    let damaged = hotshade(&folder, "cache verify demo-cache --json").output().unwrap();
+    add_keys("cache verify ", &serde_json::from_slice(&damaged.stdout).unwrap(), &mut keys);
+    let marked = fs::read_to_string(folder.path().join("play.jsonl")).unwrap().replacen(
+        r#""event":"frame""#,
+        r#""event":"mark","name":"here""#,
+        1,
+    );
+    fs::write(folder.path().join("marked.jsonl"), marked).unwrap();
+    add_keys("ab ", &json(&mut hotshade(&folder, "ab lru keep-all --trace marked.jsonl")), &mut keys);
     add_keys("plugin check ", &json(hotshade(&folder, "plugin check").arg(e2e::module("policy-lru"))), &mut keys);
 
     let mut demo = Demo::start_with(|command, _| {
@@ -86,6 +104,10 @@ fn no_json_key_or_option_goes() {
     for arms in [["lru", "keep-all"], ["none", "dce"]] {
         add_keys("ab ", &json(demo.command(&["ab", "--seconds", "0"]).args(arms)), &mut keys);
     }
+    let experiment = "[experiment]\narms = ['lru', 'lru']\nmethod = 'shadow'\nmetric = 'stall'\nseconds = 0";
+    fs::write(demo.plugins().join("hotshade.toml"), experiment).unwrap();
+    let ended = demo.wait_until("the report", |status| status["experiment"]["outcome"].is_object());
+    add_keys("status .experiment", &ended["experiment"], &mut keys);
     add_keys("demo ", &demo.stop(), &mut keys);
     snapshot::hold("json-keys.txt", keys);
 

@@ -42,7 +42,11 @@ fn immediates() -> Vec<String> {
             let one = decode(1 << bit);
             let changed = one.split([',', '{', '}']).zip(zero.split([',', '{', '}'])).find(|(one, zero)| one != zero);
             let name = zero.split(' ').next().unwrap();
-            lines.extend(changed.map(|(field, _)| format!("{name} bit {bit:2} = {}", field.trim())));
+            // The fields that hold named numbers have room for more.
+            let is_named = |field: &&str| ["dimension", "kind", "mode"].contains(field);
+            let field =
+                changed.map(|(field, _)| field.trim()).map(|it| it.split(':').next().filter(is_named).unwrap_or(it));
+            lines.extend(field.map(|field| format!("{name} bit {bit:2} = {field}")));
         }
     }
     lines

@@ -9,7 +9,7 @@ use e2e::{Demo, json, succeed};
 
 use crate::frozen;
 
-const KINDS: [&str; 4] = ["frontend", "pass", "backend", "policy"];
+const KINDS: [&str; 4] = ["policy", "frontend", "pass", "backend"];
 
 /// They are built like the templates in the other tests, whose dependencies they share.
 static BUILT: LazyLock<PathBuf> = LazyLock::new(|| {
@@ -30,12 +30,13 @@ fn each_joins_a_running_title_whose_frames_stay_right() {
     let mut demo = Demo::start_with(|command, _| {
         command.args(["--shaders", "16", "--picture"]);
     });
+    let builds = |status: &serde_json::Value| status["runtime"]["builds"].as_u64().unwrap();
+    let mut before = 0;
     for (kind, module) in KINDS.iter().zip(modules) {
+        before = builds(&demo.wait_until("a status", |_| true));
         fs::copy(&module, demo.plugins().join(module.file_name().unwrap())).unwrap();
         assert_eq!(json(&mut demo.command(&["use", &format!("old-{kind}")]))["state"], "active");
     }
-    let builds = |status: &serde_json::Value| status["runtime"]["builds"].as_u64().unwrap();
-    let before = builds(&demo.wait_until("a status", |_| true));
     demo.wait_until("their shaders", |status| builds(status) > before + 10 && status["runtime"]["pending"] == 0);
     demo.play(3);
     let status = demo.wait_until("a status", |_| true);

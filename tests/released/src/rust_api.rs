@@ -19,7 +19,7 @@ fn the_rust_api_only_grows() {
     fs::write(&rustdoc, "#!/bin/sh\nRUSTC_BOOTSTRAP=1 exec rustdoc \"$@\"\n").unwrap();
     e2e::succeed(Command::new("chmod").arg("+x").arg(&rustdoc));
     let mut doc = Command::new(env!("CARGO"));
-    doc.current_dir(e2e::root()).args(["doc", "--workspace", "--no-deps", "--lib"]).env("RUSTDOC", &rustdoc);
+    doc.current_dir(e2e::root()).args(["doc", "--workspace", "--no-deps"]).env("RUSTDOC", &rustdoc);
     e2e::succeed(doc.env("RUSTDOCFLAGS", "-Zunstable-options --output-format json"));
     let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).with_file_name("doc");
     for name in CRATES {
@@ -32,7 +32,7 @@ fn listing(json: &Path) -> Vec<String> {
     let api = public_api::Builder::from_rustdoc_json(json).omit_blanket_impls(true).build().unwrap();
     let is_of_a_trait = |id: Option<Id>| matches!(id.map(|id| &docs.index[&id].inner), Some(ItemEnum::Impl(block)) if block.trait_.is_some());
     let line = |item: &public_api::PublicItem| {
-        let text = item.to_string();
+        let text = without_private_modules(item.to_string(), docs.index[&docs.root].name.as_deref().unwrap());
         let is_closed = !text.contains("#[non_exhaustive]");
         match members(&docs, item.id()).filter(|_| is_closed) {
             Some(members) => format!("{text} {{ {} }}", members.join(", ")),
@@ -42,6 +42,24 @@ fn listing(json: &Path) -> Vec<String> {
     let shown = api.items().filter(|item| !is_of_a_trait(item.parent_id())).map(line);
     let says_nothing = |line: &str| line.starts_with("impl") && (!line.contains(" for ") || line.contains(" !core::"));
     shown.filter(|line| !says_nothing(line) && !NOISE.iter().any(|noise| line.contains(noise))).collect()
+}
+
+/// Rustdoc names another crate's type by the file that defines it, which may move.
+fn without_private_modules(mut text: String, own_crate: &str) -> String {
+    let public = [
+        "hotshade_cache::",
+        "hotshade_plugin_api::compile::",
+        "hotshade_plugin_api::ir::",
+        "hotshade_plugin_api::policy::",
+    ];
+    for module in public.iter().filter(|module| !module.starts_with(&format!("{own_crate}::"))) {
+        let parts = text.split(module).enumerate().map(|(index, part)| match index {
+            0 => part,
+            _ => part.trim_start_matches(|c: char| c.is_ascii_lowercase() || "_:".contains(c)),
+        });
+        text = parts.collect::<Vec<_>>().join(module);
+    }
+    text
 }
 
 /// The members that a user must all name, where adding one would break them. They go on their owner's line.

@@ -190,7 +190,8 @@ fn loads() -> Vec<Scene> {
     let loaded = |slice, level| move |x: f32, y: f32| floats(texel(slice, level, [x as i32, y as i32]));
     let with = |rest: &str| format!("v_mov_b32 v6, 2\n v_mov_b32 v7, 1\n {rest}");
     let packed = with(
-        "v_lshl_or_b32 v12, v5, 16, v4\n v_lshl_or_b32 v13, v7, 16, v6\n image_load_mip v[20:21], v[12:13], s[0:7] dmask:15 dim:2D_ARRAY a16 d16",
+        "v_lshl_or_b32 v12, v5, 16, v4\n v_lshl_or_b32 v13, v7, 16, v6\n \
+         image_load_mip v[20:21], v[12:13], s[0:7] dmask:15 dim:2D_ARRAY a16 d16",
     );
     // These read the floats of the first texels of a row as bytes.
     let raw = |mnemonic: &str, level, signed: bool| {

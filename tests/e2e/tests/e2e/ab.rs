@@ -184,7 +184,10 @@ fn a_replays_report_has_registrations_marks_and_frame_times() {
     let folder = tempfile::tempdir().unwrap();
     let mut lines = vec![serde_json::json!({"format": "hotshade-trace/1"})];
     for _ in 0..2 {
-        let entry = |t, event, id: u64| serde_json::json!({"t": t, "event": event, "id": id.to_string(), "kind": "plan", "bytes": 50_000, "build_us": 1});
+        let entry = |t, event, id: u64| {
+            let id = id.to_string();
+            serde_json::json!({"t": t, "event": event, "id": id, "kind": "plan", "bytes": 50_000, "build_us": 1})
+        };
         lines.push(serde_json::json!({"t": 0, "event": "session", "warm": true}));
         lines.extend((0..100).map(|id| entry(0, "register", id)));
         for (frame, t) in (0..40).map(|frame| (frame, 500_000 + frame * 10_000)) {

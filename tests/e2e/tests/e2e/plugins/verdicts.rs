@@ -61,6 +61,27 @@ fn a_policy_that_panics_leaves_its_saved_state_as_it_was() {
 }
 
 #[test]
+fn a_run_gets_a_module_whose_option_was_refused_and_no_built_in_for_one_that_is_broken() {
+    use hotshade::internal::experiment::restart::{Setup, lay_out};
+    use hotshade::internal::experiment::{Design, Method, Metric, Subject};
+
+    let host = Host::start();
+    land(host.dir.path(), "hotshade.toml", "");
+    host.land(FILE, pass(""));
+    e2e::failure(&mut host.command(&["use", NAME, "--set", "level=-1"]));
+    let dce = fs::read(e2e::module("pass-dce")).unwrap();
+    host.land("libdce.so", &dce);
+    let status = host.land("libdce.so", &dce[..4096]);
+    let run = |arms: [&str; 2]| {
+        let design = Design::new(arms.map(|arm| arm.parse().unwrap()).into(), Method::Restart, Metric::Startup);
+        let setup = Setup { plugins: host.dir.path(), cache: None, runs: 1 };
+        lay_out(&design.arms[0], &design, &Subject::Pass, &setup, &status).map(drop)
+    };
+    assert_eq!([run(["none", NAME]), run([NAME, "none"])], [Ok(()), Ok(())]);
+    assert_contains(&run(["dce", "none"]).unwrap_err(), "no longer a file");
+}
+
+#[test]
 fn a_backend_wins_only_if_its_code_runs_right_and_it_refuses_nothing() {
     let title = e2e::Demo::start_with(|demo, dir| {
         demo.args(["--shaders", "16"]);
