@@ -100,6 +100,8 @@ pub struct Counters {
     pub overdrafts: u64,
     /// The part of `resident_bytes` that waits to be written.
     pub queued_bytes: u64,
+    /// The title's events that are kept for experiments and traces. They lie outside the budget, and have their own.
+    pub history_bytes: u64,
     /// Stored bytes of the entries that were loaded.
     pub bytes_read: u64,
     /// Bytes of the entries that were written.

@@ -225,7 +225,8 @@ impl Shared {
         let disk_bytes = self.store.size().1;
         let locked = self.lock_now();
         let over_budget_bytes = locked.ledger.excess(0);
-        let mut counters = Counters { disk_bytes, over_budget_bytes, ..locked.ledger.counters.clone() };
+        let history_bytes = locked.history.as_ref().map_or(0, History::bytes);
+        let mut counters = Counters { disk_bytes, over_budget_bytes, history_bytes, ..locked.ledger.counters.clone() };
         counters.misses.new += self.unknown_keys.load(Relaxed);
         counters
     }

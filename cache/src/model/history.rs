@@ -128,6 +128,10 @@ impl History {
         History { chunks, max_chunks, folded_chunks: 0, time_us: 0, summary, marks }
     }
 
+    pub fn bytes(&self) -> u64 {
+        (self.chunks.len() * CHUNK) as u64
+    }
+
     pub fn mark(&mut self, time_us: u64, name: &str) {
         let number = self.marks.back().map_or(0, |(last, _)| last + 1);
         if self.marks.len() == MAX_MARKS {

@@ -100,9 +100,10 @@ pub fn has_thread_local_keys(count: usize) -> bool {
     keys.len() == count
 }
 
-/// Drops the resident pages of the read-only segments of the library that holds `address`.
-pub fn release_code_pages(address: usize) {
-    unsafe extern "C" fn visit(library: *mut libc::dl_phdr_info, _size: usize, address: *mut c_void) -> c_int {
+/// Drops the resident pages of the read-only segments of each library that holds one of the `addresses`, which are
+/// sorted. One walk serves all, since a walk reads every library's headers in again.
+pub fn release_code_pages(addresses: &[usize]) {
+    unsafe extern "C" fn visit(library: *mut libc::dl_phdr_info, _size: usize, addresses: *mut c_void) -> c_int {
         // SAFETY: the system passes a valid description, with `dlpi_phnum` program headers.
         let (base, headers) = unsafe {
             let library = &*library;
@@ -112,21 +113,26 @@ pub fn release_code_pages(address: usize) {
             let start = base + header.p_vaddr as usize;
             (start..start + header.p_memsz as usize, header.p_flags & libc::PF_W != 0)
         });
-        if !segments.clone().any(|(range, _)| range.contains(&address.addr())) {
+        // SAFETY: this is the pointer that is passed below, whose target outlives the walk.
+        let addresses = unsafe { *addresses.cast::<&[usize]>() };
+        let below = |limit: usize| addresses.partition_point(|&address| address < limit);
+        // The headers lie in the first segment, so they are all read before any is dropped.
+        let segments: Vec<_> = segments.collect();
+        if segments.iter().all(|(range, _)| below(range.start) == below(range.end)) {
             return 0;
         }
         // SAFETY: `sysconf` has no preconditions.
         let page = unsafe { libc::sysconf(libc::_SC_PAGESIZE) } as usize;
-        for (range, _) in segments.filter(|(_, writable)| !writable) {
+        for (range, _) in segments.into_iter().filter(|(_, writable)| !writable) {
             let (start, end) = (range.start.next_multiple_of(page), range.end / page * page);
             // SAFETY: these whole pages map our private copy of the file and were never written, so the system reads
             // the same bytes in again when they are next touched.
             unsafe { libc::madvise(start as *mut c_void, end.saturating_sub(start), libc::MADV_DONTNEED) };
         }
-        1
+        0
     }
-    // SAFETY: `visit` has the signature that the system calls, and only compares the address.
-    unsafe { libc::dl_iterate_phdr(Some(visit), address as *mut c_void) };
+    // SAFETY: `visit` has the signature that the system calls, and only reads the addresses.
+    unsafe { libc::dl_iterate_phdr(Some(visit), (&raw const addresses).cast_mut().cast()) };
 }
 
 /// Gives freed memory back to the system. glibc would keep a thread's peak in whichever arena that thread was dealt.

@@ -40,8 +40,7 @@ impl Catalog {
     /// Loads what is new or changed, and forgets what is gone. `touched` files are read whatever their stamps say,
     /// since a write through a mapping need not change those.
     pub fn update(&mut self, listing: &Listing, touched: &HashSet<OsString>, helper: &Helper) {
-        let is_gone = |file: &mut ModuleFile| listing.modules.iter().all(|(_, path)| *path != file.path);
-        self.files.extract_if(.., is_gone).for_each(|file| file.retire());
+        self.files.retain(|file| listing.modules.iter().any(|(_, path)| *path == file.path));
         for (stamp, path) in &listing.modules {
             let index = self.files.iter().position(|file| file.path == *path).unwrap_or_else(|| {
                 self.files.push(ModuleFile { path: path.clone(), stamp: None, builds: Vec::new(), refusal: None });
@@ -81,11 +80,6 @@ impl ModuleFile {
         self.builds.last().map_or(stem.strip_prefix("lib").unwrap_or(&stem), |code| code.module.name).to_owned()
     }
 
-    /// A build that was never active has pages too, from its loading and from experiments.
-    fn retire(&self) {
-        self.builds.last().inspect(|code| code.retire());
-    }
-
     /// Returns whether the file holds another build than before.
     fn read(&mut self, helper: &Helper) -> bool {
         match load(&self.path, helper) {
@@ -95,7 +89,6 @@ impl ModuleFile {
                     return false;
                 }
                 log::info!("loaded the {} {} from {}", code.module.kind, code.module.name, self.path.display());
-                self.retire();
                 self.builds.retain(|earlier| earlier.hash != code.hash && earlier.is_called(code.module.name));
                 self.builds.push(code);
                 true

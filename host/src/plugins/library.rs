@@ -17,7 +17,7 @@ use parking_lot::Mutex;
 use tempfile::TempPath;
 
 use super::probe::Helper;
-use super::{Identity, inspect, maker};
+use super::{Identity, PluginSet, inspect, maker};
 use crate::platform;
 
 /// Each module takes a key for good, and the process aborts when some library finds none.
@@ -48,17 +48,20 @@ impl Code {
     pub fn is_called(&self, name: &str) -> bool {
         self.module.name.eq_ignore_ascii_case(name)
     }
-
-    /// Gives back the memory of a build that has been replaced. It still works, and pages in again if it is called.
-    pub fn retire(&self) {
-        if let Some(address) = self.address {
-            platform::release_code_pages(address);
-        }
-    }
 }
 
 /// Shared by every host in the process, as the libraries themselves are.
 static LOADED: Mutex<BTreeMap<Identity, &'static Code>> = Mutex::new(BTreeMap::new());
+
+/// Gives back the code pages of every build but the active ones. It still works, and pages in again if it is called.
+///
+/// Each is swept again and again, because a late drop, an experiment or the system's loader may have touched it since.
+pub fn release_idle_pages(active: &PluginSet) {
+    let is_idle = |code: &&&Code| active.members().all(|(_, recipe)| recipe.code.hash != code.hash);
+    let mut addresses: Vec<_> = LOADED.lock().values().filter(is_idle).filter_map(|code| code.address).collect();
+    addresses.sort_unstable();
+    platform::release_code_pages(&addresses);
+}
 
 /// Loads a module whose content has the given hash, or says why not.
 pub fn load(bytes: &[u8], hash: Identity, helper: &Helper) -> Result<&'static Code, String> {

@@ -92,6 +92,8 @@ impl Registry {
         }
         (state.seen, state.error) = (seen, error);
         self.publish(&mut state);
+        drop(state);
+        super::library::release_idle_pages(&self.current.load());
         outcome
     }
 
@@ -129,7 +131,7 @@ impl Registry {
             set.generation = old.generation + 1;
             if swapped && old.generation > 0 {
                 state.swaps += 1;
-                note_changes(&old, &set);
+                log_arrivals(&old, &set);
             }
             self.current.store(Arc::new(set));
             self.generation.store(old.generation + 1, Ordering::Release);
@@ -142,12 +144,8 @@ impl Registry {
     }
 }
 
-/// Logs what has come, and gives back the memory of what has gone.
-fn note_changes(old: &PluginSet, new: &PluginSet) {
+fn log_arrivals(old: &PluginSet, new: &PluginSet) {
     for (_, recipe) in new.members().filter(|(identity, _)| old.members().all(|(other, _)| other != *identity)) {
         log::info!("the {} {} ({}) is active", recipe.code.module.kind, recipe.code.module.name, recipe.code.hash);
-    }
-    for (_, gone) in old.members().filter(|(_, old)| new.members().all(|(_, new)| new.code.hash != old.code.hash)) {
-        gone.code.retire();
     }
 }

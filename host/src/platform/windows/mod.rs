@@ -98,8 +98,12 @@ pub fn has_thread_local_keys(count: usize) -> bool {
     keys.len() == count
 }
 
-/// Takes the pages of the library that holds `address` out of the working set.
-pub fn release_code_pages(address: usize) {
+/// Takes the pages of each library that holds one of the `addresses` out of the working set.
+pub fn release_code_pages(addresses: &[usize]) {
+    addresses.iter().for_each(|&address| release_pages_of(address));
+}
+
+fn release_pages_of(address: usize) {
     let region_at = |address: *const c_void| {
         let mut region = MEMORY_BASIC_INFORMATION::default();
         // SAFETY: the size is the struct's, and the address is only looked up.

@@ -38,7 +38,7 @@ pub fn run(arguments: &[&str]) -> Result {
     eprintln!("Playing for {minutes} minutes. The logs are in {}", stage.folder.display());
 
     let mut log = create("usage.csv")?;
-    writeln!(log, "seconds,frame,rebuilds,memory_kib,threads,descriptors,after")?;
+    writeln!(log, "seconds,frame,rebuilds,memory_kib,history_kib,threads,descriptors,after")?;
     let mut troublemaker = Troublemaker::new(&stage, &dist, seed);
     let (mut samples, mut counts) = (Vec::new(), BTreeMap::<&str, u32>::new());
     let frame_of = |status: &Value| status["frame"].as_u64().unwrap_or(0);
@@ -48,11 +48,12 @@ pub fn run(arguments: &[&str]) -> Result {
         let (name, what) = troublemaker.strike(&mut title)?;
         *counts.entry(name).or_default() += 1;
         let struck = frame_of(&stage.wait_for(&mut title, |_| true)?);
-        let frame = frame_of(&stage.wait_for(&mut title, |status| frame_of(status) >= struck + REST)?);
-        let usage = Usage::of(title.0.id(), troublemaker.rebuilds)?;
-        let Usage { rebuilds, memory_kib, threads, descriptors } = usage;
+        let status = stage.wait_for(&mut title, |status| frame_of(status) >= struck + REST)?;
+        let (frame, history) = (frame_of(&status), status["cache"]["history_bytes"].as_u64().unwrap_or(0));
+        let usage = Usage::of(title.0.id(), troublemaker.rebuilds, history >> 10)?;
+        let Usage { rebuilds, memory_kib, history_kib, threads, descriptors } = usage;
         let seconds = start.elapsed().as_secs();
-        writeln!(log, "{seconds},{frame},{rebuilds},{memory_kib},{threads},{descriptors},{name} {what}")?;
+        writeln!(log, "{seconds},{frame},{rebuilds},{memory_kib},{history_kib},{threads},{descriptors},{name} {what}")?;
         samples.push(usage);
     }
 

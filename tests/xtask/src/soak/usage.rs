@@ -7,7 +7,7 @@ use crate::Result;
 /// What docs/plugins.md says that a rebuilt module may cost for good.
 const REBUILD_KIB: u64 = 256;
 /// The allocator and the driver wander by about so much.
-const SLACK_KIB: u64 = 8 << 10;
+const SLACK_KIB: u64 = 4 << 10;
 /// Packs come and go between compactions, and each is held open.
 const SLACK_DESCRIPTORS: u64 = 4;
 
@@ -17,12 +17,14 @@ pub struct Usage {
     pub rebuilds: u64,
     /// The resident set.
     pub memory_kib: u64,
+    /// The part of it that holds the title's events, which takes longer than a soak to reach its limit.
+    pub history_kib: u64,
     pub threads: u64,
     pub descriptors: u64,
 }
 
 impl Usage {
-    pub fn of(process: u32, rebuilds: u64) -> Result<Self> {
+    pub fn of(process: u32, rebuilds: u64, history_kib: u64) -> Result<Self> {
         let status = fs::read_to_string(format!("/proc/{process}/status"))?;
         let field = |name: &str| {
             let value =
@@ -30,7 +32,7 @@ impl Usage {
             value.ok_or_else(|| format!("the system does not give the title's {name}"))
         };
         let descriptors = fs::read_dir(format!("/proc/{process}/fd"))?.count() as u64;
-        Ok(Self { rebuilds, memory_kib: field("VmRSS:")?, threads: field("Threads:")?, descriptors })
+        Ok(Self { rebuilds, memory_kib: field("VmRSS:")?, history_kib, threads: field("Threads:")?, descriptors })
     }
 }
 
@@ -49,11 +51,17 @@ pub fn judge(samples: &[Usage]) -> Result {
     };
     let [early, late] = medians(|usage| usage.rebuilds);
     let rows = [
-        ("KiB resident", medians(|usage| usage.memory_kib), SLACK_KIB + (late - early) * REBUILD_KIB),
+        (
+            "KiB resident, less the history",
+            medians(|usage| usage.memory_kib - usage.history_kib),
+            SLACK_KIB + (late - early) * REBUILD_KIB,
+        ),
         ("threads", medians(|usage| usage.threads), 0),
         ("descriptors", medians(|usage| usage.descriptors), SLACK_DESCRIPTORS),
     ];
     println!("From the second quarter of the run to the last, with {} rebuilt modules between:", late - early);
+    let [early, late] = medians(|usage| usage.history_kib);
+    println!("  {early} to {late} KiB of history");
     for (name, [early, late], allowed) in rows {
         println!("  {early} to {late} {name}; {allowed} more are allowed");
     }
@@ -69,7 +77,7 @@ mod tests {
 
     fn run(growth: impl Fn(u64, &mut Usage)) -> Result {
         let sample = |step| {
-            let mut usage = Usage { rebuilds: step, memory_kib: 200_000, threads: 12, descriptors: 20 };
+            let mut usage = Usage { rebuilds: step, memory_kib: 200_000, history_kib: 0, threads: 12, descriptors: 20 };
             growth(step, &mut usage);
             usage
         };

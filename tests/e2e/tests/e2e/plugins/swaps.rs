@@ -84,9 +84,10 @@ fn retired_code_gives_its_pages_back() {
         host.land(FILE, pass(behaviour));
         let old = host.plugins.instance::<dyn Pass>(NAME, &[]).unwrap();
         let address = ask(&old).address;
-        let before = resident_kib(address);
         host.land(FILE, pass("successor"));
-        assert!(resident_kib(address) <= before / 4, "{behaviour}: {before} KiB became {}", resident_kib(address));
+        // The host drops its own instance after the swap, which runs some of the code again.
+        host.land(FILE, pass("third"));
+        e2e::wait_for("the pages to go", || (resident_kib(address) <= 8).then_some(()));
         assert_eq!(ask(&old).behaviour, behaviour);
     }
 }
