@@ -48,7 +48,7 @@ fn take_turn(dir: &Path) -> Result<File> {
 /// A host refuses a key that it does not know, so one is written only where it is not the default.
 fn section(design: &Design) -> Item {
     let switches = [("sweep", design.sweep), ("checked", design.checked)].into_iter();
-    let switches = switches.filter_map(|(key, is_on)| is_on.then(|| (key, value(true))));
+    let switches = switches.filter(|(_, is_on)| *is_on).map(|(key, _)| (key, value(true)));
     let marks = [("from", &design.from), ("to", &design.to)].into_iter();
     let marks = marks.filter_map(|(key, mark)| Some((key, value(mark.as_ref()?))));
     let always = [
