@@ -30,7 +30,10 @@ fn the_rust_api_only_grows() {
 fn listing(json: &Path) -> Vec<String> {
     let docs: Crate = serde_json::from_slice(&fs::read(json).unwrap()).expect("rustdoc's JSON is of Rust 1.95");
     let api = public_api::Builder::from_rustdoc_json(json).omit_blanket_impls(true).build().unwrap();
-    let is_of_a_trait = |id: Option<Id>| matches!(id.map(|id| &docs.index[&id].inner), Some(ItemEnum::Impl(block)) if block.trait_.is_some());
+    let is_of_a_trait = |id: Option<Id>| match id.map(|id| &docs.index[&id].inner) {
+        Some(ItemEnum::Impl(block)) => block.trait_.is_some(),
+        _ => false,
+    };
     let line = |item: &public_api::PublicItem| {
         let text = without_private_modules(item.to_string(), docs.index[&docs.root].name.as_deref().unwrap());
         let is_closed = !text.contains("#[non_exhaustive]");
